@@ -1,0 +1,92 @@
+"""Ids are opaque: text or integers, where the text `7` and the integer 7 are one id."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpurec.data.rows import Array
+
+UNKNOWN = -1
+
+_SPOTIFY_ID = r"^(?:https?://open\.spotify\.com/(?:intl-[\w-]+/)?{kind}/)?([0-9A-Za-z]{{22}})(?:\?.*)?$"
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The column in one piece, with no copy if it already is."""
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Text, with the empty string as null."""
+    values = whole(values)
+    if pa.types.is_dictionary(values.type):
+        return as_text(values.dictionary).take(values.indices)
+    text = values.cast(pa.string())
+    empty = pc.equal(pc.binary_length(text), 0)
+    return pc.if_else(empty, None, text) if empty.true_count else text
+
+
+def as_integers(ids: pa.Array) -> pa.Array | None:
+    """The ids as int64, if each one is written as an integer prints: `7`, but not `007`."""
+    try:
+        ids.slice(0, 16).cast(pa.int64())  # a failing cast is slow on a long array
+        integers = ids.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    return integers if integers.cast(ids.type).equals(ids) else None
+
+
+def spotify_uris(ids: pa.Array, kind: str = "track") -> pa.Array:
+    """Links and bare 22-character ids become URIs; all other ids stay as they are."""
+    suspects = pc.or_(pc.equal(pc.binary_length(ids), 22), pc.starts_with(ids, "http"))
+    if not suspects.true_count:
+        return ids
+    return pc.replace_substring_regex(ids, _SPOTIFY_ID.format(kind=kind), rf"spotify:{kind}:\1")
+
+
+def number(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
+    """The distinct values in order of appearance, and each value's place among them."""
+    encoded = whole(pc.dictionary_encode(values))
+    return encoded.dictionary, encoded.indices.fill_null(UNKNOWN).to_numpy()
+
+
+def look_up(ids: pa.Array, vocabulary: pa.Array) -> Array:
+    """Each id's place in a vocabulary of distinct ids, or `UNKNOWN`."""
+    if ids.type != vocabulary.type:
+        ids, vocabulary = ids.cast(pa.string()), vocabulary.cast(pa.string())
+    # Hashing the shorter side keeps the table in cache.
+    if len(ids) >= len(vocabulary):
+        found: Array = pc.index_in(ids, vocabulary).fill_null(UNKNOWN).to_numpy()
+        return found
+    distinct, codes = number(ids)
+    hits = pc.index_in(vocabulary, distinct)
+    places = np.full(len(distinct) + 1, UNKNOWN, np.int32)
+    places[hits.drop_null().to_numpy()] = pc.indices_nonzero(hits.is_valid()).to_numpy()
+    return places[codes]
+
+
+def order(ids: pa.Array) -> Array:
+    """The permutation that sorts ids: by value if all are integers, otherwise as text."""
+    integers = as_integers(ids)
+    if integers is not None:
+        return np.argsort(integers.to_numpy())
+    # Eight bytes after the shared prefix settle nearly every comparison, as an integer.
+    low, high = (bound.as_py().encode() for bound in pc.min_max(ids).values())
+    shared = next((n for n, (a, b) in enumerate(zip(low, high, strict=False)) if a != b), len(low))
+    padded = pc.binary_join_element_wise(
+        pc.binary_slice(ids.cast(pa.binary()), shared, shared + 8), bytes(8), b""
+    )
+    heads = np.frombuffer(pc.binary_slice(padded, 0, 8).buffers()[2], ">u8", len(ids))
+    keys = heads.astype(np.uint64)
+    permutation = np.argsort(keys)
+    if np.diff(keys[permutation]).all():
+        return permutation
+    return np.asarray(pc.sort_indices(ids), np.int64)
+
+
+def inverse(permutation: Array) -> Array:
+    places = np.empty(len(permutation), np.int32)
+    places[permutation] = np.arange(len(permutation), dtype=np.int32)
+    return places

@@ -1,0 +1,110 @@
+"""Playlists in memory: two small tables, and the numbers that join them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from gpurec.data import ids
+from gpurec.data.rows import Array, Rows
+
+PLAYLIST_COLUMNS = {
+    "name": pa.string(),
+    "description": pa.string(),
+    "num_followers": pa.int64(),
+    "scenario": pa.string(),
+}
+TRACK_COLUMNS = {
+    "track_name": pa.string(),
+    "artist_uri": pa.string(),
+    "artist_name": pa.string(),
+    "album_uri": pa.string(),
+    "album_name": pa.string(),
+    "duration_ms": pa.int64(),
+    "other_artist_uris": pa.list_(pa.string()),
+    "other_artist_names": pa.list_(pa.string()),
+}
+COLUMNS = ("pid", "pos", *PLAYLIST_COLUMNS, "track_uri", *TRACK_COLUMNS)
+
+_ROWS_PER_TABLE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Playlists:
+    """A corpus, a batch of queries, their answers or lists of recommendations."""
+
+    details: pa.Table
+    """`pid` and the playlist columns: a row for each playlist, in pid order."""
+    tracks: pa.Table
+    """`track_uri` and the track columns: a row for each track that some playlist holds."""
+    entries: Rows
+    """Each playlist's tracks in their order, repeats included."""
+    positions: Array | None = None
+    """Each entry's `pos`; None where that is just its place in the playlist."""
+    files: tuple[Path, ...] = ()
+    """The files that were read, which no output may replace."""
+
+    def __len__(self) -> int:
+        return self.entries.height
+
+    @property
+    def pids(self) -> pa.Array:
+        return ids.whole(self.details["pid"])
+
+    @property
+    def track_ids(self) -> pa.Array:
+        return ids.whole(self.tracks["track_uri"])
+
+    def entry_positions(self) -> Array:
+        if self.positions is None:
+            return self.entries.ordinals().astype(np.int32)
+        return self.positions
+
+    def take(self, playlists: Array) -> "Playlists":
+        """These playlists, given by rising number."""
+        offsets, places = self.entries.places(playlists)
+        positions = None if self.positions is None else self.positions[places]
+        entries = Rows(offsets, self.entries.items[places])
+        details = self.details.take(playlists)
+        return replace(self, details=details, entries=entries, positions=positions).compacted()
+
+    def where(self, keep: Array) -> "Playlists":
+        """Every playlist, with only the marked entries, which keep their positions."""
+        positions = self.entry_positions()[keep]
+        return replace(self, entries=self.entries.where(keep), positions=positions).compacted()
+
+    def renumbered(self, tracks: Array) -> "Playlists":
+        """The same playlists, where track `tracks[i]` has become track `i`."""
+        numbers = np.full(len(self.tracks), ids.UNKNOWN, np.int32)
+        numbers[tracks] = np.arange(len(tracks))
+        entries = Rows(self.entries.offsets, numbers[self.entries.items])
+        return replace(self, tracks=self.tracks.take(tracks), entries=entries)
+
+    def compacted(self) -> "Playlists":
+        """Without the tracks that no playlist holds."""
+        held = np.zeros(len(self.tracks), bool)
+        held[self.entries.items] = True
+        return self if held.all() else self.renumbered(np.flatnonzero(held))
+
+    def tables(self) -> Iterator[pa.Table]:
+        """The standard long table, in pieces that hold whole playlists."""
+        marks = np.arange(_ROWS_PER_TABLE, len(self.entries.items), _ROWS_PER_TABLE)
+        cuts = np.unique(np.searchsorted(self.entries.offsets, marks))
+        for playlists in np.split(np.arange(len(self)), cuts[cuts < len(self)]):
+            yield self.take(playlists)._long_table()
+
+    def to_arrow(self) -> pa.Table:
+        return pa.concat_tables(self.tables())
+
+    def _long_table(self) -> pa.Table:
+        lengths = self.entries.lengths()
+        owners = np.repeat(np.arange(len(self)), np.maximum(lengths, 1))
+        places = np.cumsum(lengths[owners] > 0) - 1
+        places = pa.array(places, mask=lengths[owners] == 0)  # an empty playlist is one row
+
+        table = self.details.take(owners)
+        table = table.add_column(1, "pos", pa.array(self.entry_positions()).take(places))
+        tracks = self.tracks.take(pa.array(self.entries.items).take(places))
+        return pa.table(table.columns + tracks.columns, table.column_names + tracks.column_names)

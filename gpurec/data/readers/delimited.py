@@ -1,0 +1,200 @@
+"""CSV and TSV as people save them: any common separator, a title above, empty rows.
+
+Arrow parses. Python's stricter `csv` takes over where rows have to be told apart: to name
+the line of a malformed row, to skip such rows, or for spaces between a comma and a quote.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from gpurec import limits
+from gpurec.data.parts import Part
+from gpurec.data.readers import columns, exportify, tables
+from gpurec.data.readers.options import NotPlaylistsError, ReadOptions, Task
+from gpurec.data.readers.sources import Source
+from gpurec.data.spreadsheet import unescaped
+from gpurec.errors import InputError
+
+_SEPARATORS = ",\t;|"
+_LINES_SEARCHED = 50
+_ROWS_PER_PART = 200_000
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_BYTES))
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    header: list[str]
+    lines_above_rows: int
+    first_row: list[str]
+    padded: bool
+
+
+def tasks(source: Source, options: ReadOptions) -> Iterator[Task]:
+    layout = _find_layout(source, options)
+    export = exportify.recognise(layout.header, layout.first_row, options)
+    found = export or columns.of_file(layout.header, source, options)
+
+    def convert(table: pa.Table, skipped: Counter[str]) -> list[Part]:
+        cells = {name: _cleaned(table[str(place)], name) for name, place in found.items()}
+        table = pa.table(cells)
+        table = exportify.as_playlist(table, source) if export else table
+        return [tables.to_part(table, options, skipped, typed=bool(export))]
+
+    careful = options.skip_bad_rows or layout.padded or export
+    parse = _parse_strictly if careful else _parse_quickly
+    for table, skipped in parse(source, layout, sorted(set(found.values())), options):
+        yield partial(convert, table, skipped)
+
+
+def _lines(source: Source) -> Iterator[str]:
+    with io.TextIOWrapper(source.open(), "utf-8-sig", newline="") as text:
+        while line := text.readline(limits.ROW_BYTES):
+            if len(line) == limits.ROW_BYTES:
+                raise InputError(f"a row is over the limit of {limits.ROW_BYTES // 2**20} MiB")
+            yield line
+
+
+def _find_layout(source: Source, options: ReadOptions) -> _Layout:
+    """The header is the line, and the separator the one, that gives most known names."""
+    lines = list(islice(_lines(source), _LINES_SEARCHED))
+    splits = [
+        (number, separator, _cells(line, separator))
+        for number, line in enumerate(lines)
+        for separator in _SEPARATORS
+        if line.strip(_SEPARATORS + ' "\r\n')
+    ]
+    if not splits:
+        raise NotPlaylistsError("the file is empty")
+
+    def merit(split: tuple[int, str, list[str]]) -> tuple[bool, int, int, int]:
+        number, _, cells = split
+        known = columns.familiarity(cells, options)
+        known = known if known > 1 else exportify.is_translated(cells)
+        return known > 0, -number if known else 0, known, sum(map(bool, cells))
+
+    number, separator, header = max(splits, key=merit)
+    rows = [line for line in lines[number + 1 :] if line.strip(separator + " \r\n")]
+    padded = any(re.search(rf'(^|{re.escape(separator)}) +"', line) for line in rows)
+    first_row = _cells(rows[0], separator) if rows else []
+    return _Layout(separator, header, number + 1, first_row, padded or not rows)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+_Parsed = Iterator[tuple[pa.Table, Counter[str]]]
+
+
+def _parse_quickly(
+    source: Source, layout: _Layout, places: list[int], options: ReadOptions
+) -> _Parsed:
+    names = [str(place) for place in range(len(layout.header))]
+    # The last column is where an open quote can swallow rows and leave the count right.
+    wanted = list(dict.fromkeys([*map(str, places), names[-1]]))
+    blank = layout.separator + " \t"
+    check: Callable[[], object] = partial(_check, source, layout, options)
+    try:
+        with source.open() as stream:
+            batches = pyarrow.csv.open_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    block_size=2 * limits.ROW_BYTES,
+                    skip_rows=layout.lines_above_rows,
+                    column_names=names,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=layout.separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), include_columns=wanted
+                ),
+            )
+            for batch in batches:
+                if any(_spans_lines(column) for column in batch.columns):
+                    check()
+                    check = tuple
+                yield pa.table(batch), Counter()
+    except pa.ArrowInvalid:
+        check()
+        raise
+
+
+def _spans_lines(column: pa.Array) -> bool:
+    text = bytes(column.buffers()[2] or b"")
+    return b"\n" in text or b"\r" in text
+
+
+def _check(source: Source, layout: _Layout, options: ReadOptions) -> None:
+    for _ in _strict_rows(source, layout, options, Counter()):
+        pass
+
+
+def _parse_strictly(
+    source: Source, layout: _Layout, places: list[int], options: ReadOptions
+) -> _Parsed:
+    skipped: Counter[str] = Counter()
+    rows = _strict_rows(source, layout, options, skipped)
+    while True:
+        batch = list(islice(rows, _ROWS_PER_PART))
+        cells = {str(at): pa.array([row[at] for row in batch], pa.string()) for at in places}
+        yield pa.table(cells), skipped.copy()
+        skipped.clear()
+        if len(batch) < _ROWS_PER_PART:
+            return
+
+
+def _strict_rows(
+    source: Source, layout: _Layout, options: ReadOptions, skipped: Counter[str]
+) -> Iterator[list[str]]:
+    """Sound rows. After a malformed one, reading starts again on the line below its first."""
+    lines = islice(_lines(source), layout.lines_above_rows, None)
+    again: list[str] = []
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while line := again.pop() if again else next(lines, ""):
+            taken.append(line)
+            yield line
+
+    number, width = layout.lines_above_rows + 1, len(layout.header)
+    while True:
+        try:
+            for row in csv.reader(
+                feed(), delimiter=layout.separator, strict=True, skipinitialspace=True
+            ):
+                if any(cell.strip() for cell in row):
+                    if len(row) != width:
+                        raise csv.Error(f"{len(row)} cells where the header has {width}")
+                    yield row
+                number += len(taken)
+                taken.clear()
+            return
+        except csv.Error as error:
+            problem = str(error) if "cells" in str(error) else "a quote is not closed properly"
+            options.reject(skipped, f"line {number}: {problem}")
+            again.extend(reversed(taken[1:]))
+            number += 1
+            taken.clear()
+
+
+def _cleaned(cells: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+    if name not in ("name", "description", "track_name", "artist_name", "album_name"):
+        cells = pc.ascii_trim(cells, " ")
+    cells = unescaped(cells)
+    empty = pc.equal(pc.binary_length(cells), 0)
+    return pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells

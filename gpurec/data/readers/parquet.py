@@ -1,0 +1,40 @@
+"""Parquet, a row group to a task."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gpurec.data.parts import Part
+from gpurec.data.readers import columns, tables
+from gpurec.data.readers.options import ReadOptions, Task
+from gpurec.data.readers.sources import COMPRESSIONS, Source
+
+_ROWS_PER_PART = 1_100_000
+
+
+def tasks(source: Source, options: ReadOptions) -> Iterator[Task]:
+    packed = source.member or source.path.suffix.lower() in COMPRESSIONS
+    stored = source.read() if packed else str(source.path)
+    with pq.ParquetFile(stored) as file:
+        header, metadata = file.schema_arrow.names, file.metadata
+    names = {name: header[at] for name, at in columns.of_file(header, source, options).items()}
+    # The ids stay in the file's own dictionary, which saves hashing each row.
+    stored_ids = [names["track_uri"]] if "track_uri" in names else None
+
+    def read(groups: list[int]) -> list[Part]:
+        with pq.ParquetFile(stored, metadata=metadata, read_dictionary=stored_ids) as file:
+            batches = file.iter_batches(_ROWS_PER_PART, groups, list(set(names.values())), False)
+            return [
+                tables.to_part(pa.table({ours: batch[n] for ours, n in names.items()}), options)
+                for batch in batches
+            ]
+
+    groups, rows = [], 0
+    for group in range(metadata.num_row_groups):
+        groups.append(group)
+        rows += metadata.row_group(group).num_rows
+        if rows >= _ROWS_PER_PART // 2 or group == metadata.num_row_groups - 1:
+            yield partial(read, groups)
+            groups, rows = [], 0

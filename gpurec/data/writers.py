@@ -1,0 +1,146 @@
+"""Tables go out as Parquet, CSV, JSON Lines or M3U, chosen by the file's extension.
+
+Text columns may come dictionary-encoded. Each distinct value is then escaped only once.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from gpurec.data import atomic, ids, spreadsheet
+from gpurec.data.readers.sources import COMPRESSIONS, Source
+from gpurec.errors import InputError
+from gpurec.resources import ordered_map
+
+Writer = Callable[[Iterator[pa.Table], pa.NativeFile], None]
+
+
+def write(tables: Iterable[pa.Table], path: Path) -> None:
+    """The file appears once every table is in it. Writing overlaps the making of the next."""
+    writer = writer_for(path)
+    with atomic.replacing(path) as draft, _compressed(draft, path) as stream:
+        writer(iter(tables), stream)
+
+
+def writer_for(path: Path) -> Writer:
+    suffix = Source(path).suffix
+    if suffix not in _WRITERS:
+        raise InputError(f"{path}: the name has to end in one of {', '.join(_WRITERS)}")
+    return _WRITERS[suffix]
+
+
+def plain(table: pa.Table) -> pa.Table:
+    """Without dictionaries."""
+
+    def decode(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if not pa.types.is_dictionary(column.type):
+            return column
+        return column.cast(column.type.value_type)
+
+    return pa.table(list(map(decode, table.columns)), table.column_names)
+
+
+def _compressed(draft: Path, path: Path) -> pa.NativeFile:
+    return pa.output_stream(str(draft), compression=COMPRESSIONS.get(path.suffix.lower()))
+
+
+def _in_background(work: Callable[[pa.Table], object], tables: Iterator[pa.Table]) -> None:
+    for _ in ordered_map(work, tables, 1):
+        pass
+
+
+def _parquet(tables: Iterator[pa.Table], stream: pa.NativeFile) -> None:
+    first = next(tables)
+    numbers = [field.name for field in first.schema if pa.types.is_primitive(field.type)]
+    with pq.ParquetWriter(
+        stream,
+        first.schema,
+        compression="snappy",
+        use_dictionary=[name for name in first.column_names if name != "score"],
+        dictionary_pagesize_limit=2**28,
+        write_statistics=numbers,
+        store_schema=False,  # so that dictionaries are read back as plain text
+    ) as file:
+        _in_background(lambda t: file.write_table(t, max(len(t), 1)), chain([first], tables))
+
+
+def _each_text(column: pa.ChunkedArray, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    encoded = ids.whole(pc.dictionary_encode(column))
+    return change(encoded.dictionary).take(encoded.indices)
+
+
+def _is_text(column: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_string(getattr(column.type, "value_type", column.type)))
+
+
+def _delimited(separator: str) -> Writer:
+    def write_all(tables: Iterator[pa.Table], stream: pa.NativeFile) -> None:
+        is_first = True
+
+        def write_one(table: pa.Table) -> None:
+            nonlocal is_first
+            cells = [_each_text(c, spreadsheet.escaped) if _is_text(c) else c for c in table.columns]
+            if is_first:
+                stream.write(f"{separator.join(table.column_names)}\n".encode())
+            options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator)
+            pyarrow.csv.write_csv(pa.table(cells, table.column_names), stream, options)
+            is_first = False
+
+        _in_background(write_one, tables)
+
+    return write_all
+
+
+def _json_lines(tables: Iterator[pa.Table], stream: pa.NativeFile) -> None:
+    def quoted(texts: pa.Array) -> pa.Array:
+        encode = json.JSONEncoder(ensure_ascii=False).encode
+        return pa.array(map(encode, texts.to_pylist()), pa.string())
+
+    def write_one(table: pa.Table) -> None:
+        pieces: list[str | pa.Array] = []
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            values = _each_text(column, quoted) if _is_text(column) else column.cast(pa.string())
+            pieces += [f'{"," if pieces else "{"}"{name}":', values.fill_null("null")]
+        _write_lines(pc.binary_join_element_wise(*pieces, "}\n", ""), stream)
+
+    _in_background(write_one, tables)
+
+
+def _m3u(tables: Iterator[pa.Table], stream: pa.NativeFile) -> None:
+    stream.write(b"#EXTM3U\n")
+    for number, table in enumerate(map(plain, tables)):
+        if number or len(pc.unique(table.column(0))) > 1:
+            raise InputError("an M3U file holds one playlist; name a folder, with --format m3u")
+        for row in table.to_pylist():
+            stream.write(m3u_entry(row).encode())
+
+
+def m3u_entry(row: dict[str, object]) -> str:
+    names = " - ".join(str(row[key]) for key in ("artist_name", "track_name") if row.get(key))
+    location = " ".join(str(row["track_uri"]).splitlines())
+    location = f"./{location}" if location.startswith("#") else location
+    return (f"#EXTINF:-1,{' '.join(names.splitlines())}\n" if names else "") + f"{location}\n"
+
+
+def _write_lines(lines: pa.Array | pa.ChunkedArray, stream: pa.NativeFile) -> None:
+    lines = ids.whole(lines)
+    if len(lines):
+        everything = pa.ListArray.from_arrays([0, len(lines)], lines)
+        stream.write(pc.binary_join(everything, "")[0].as_buffer())
+
+
+_WRITERS: dict[str, Writer] = {
+    ".parquet": _parquet,
+    ".csv": _delimited(","),
+    ".tsv": _delimited("\t"),
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".m3u": _m3u,
+    ".m3u8": _m3u,
+}

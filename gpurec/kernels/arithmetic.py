@@ -1,0 +1,65 @@
+"""The arithmetic that decides a result, written once so that both devices agree to the bit.
+
+Sums are integers, so their order cannot matter. See `keys` for what a key is.
+"""
+
+import numpy as np
+from numba.extending import register_jitable
+
+from gpurec.data.rows import Array
+from gpurec.kernels.keys import LAST_ITEM
+
+BUCKET_BITS = 8
+"""Neighbouring tail tracks share a `b_j` in the bound, so that the table stays in cache."""
+FULL_MARKS = 255
+
+_UNSEEN_SHARE = 0.72
+_ROUNDING_SLACK = 1 - 1e-5
+
+
+@register_jitable
+def key_of(total: int, scale: float, unit: float, item: int) -> int:
+    score = np.float32(np.float64(total) * scale * unit)
+    if score <= 0:
+        return np.int64(0)
+    return np.int64(np.float32(score).view(np.int32)) << 32 | (LAST_ITEM - np.int64(item))
+
+
+@register_jitable
+def threshold_of(key: int, unit: float) -> float:
+    """What `total * scale` must pass to have any chance against this key, ties included."""
+    return np.float64(np.int32(key >> 32).view(np.float32)) / unit * _ROUNDING_SLACK
+
+
+@register_jitable
+def bound_terms(threshold: float) -> tuple[float, float]:
+    """The `allowance` and `gain` with which `marks_of` prunes the tail, without loss.
+
+    For any share f, `score(j) <= b_j * sum(u_p * (w_p - f*t*b_j)+) + f*t` over the playlists
+    that hold j, because their `u_p` add up to `b_j ** -2`. So j can reach the threshold t only
+    if the first term reaches `(1 - f) * t`, which is counted in `FULL_MARKS` steps.
+    """
+    gain = FULL_MARKS / max((1 - _UNSEEN_SHARE) * threshold, 1e-12)
+    return np.float32(_UNSEEN_SHARE * threshold), np.float32(gain)
+
+
+@register_jitable
+def light_limit(allowance: float, bucket_norms: Array, first_tail_track: int) -> int:
+    """A playlist no heavier than this gives no marks at all."""
+    return np.int64(allowance * bucket_norms[first_tail_track >> BUCKET_BITS])
+
+
+@register_jitable
+def marks_of(weight: float, allowance: float, gain: float, bucket_norms: Array, track: int) -> int:
+    """A playlist's term of the bound, rounded up. After a 0, later tracks get 0 too."""
+    bucket = np.uint32(track) >> np.uint32(BUCKET_BITS)
+    excess = weight - allowance * bucket_norms[bucket]
+    if excess <= 0:
+        return 0
+    share = excess * gain * bucket_norms[bucket + np.uint32(1)]
+    return np.int64(np.int32(min(share, np.float32(FULL_MARKS)))) + 1
+
+
+@register_jitable
+def weight_of(playlist_weights: Array, playlist: int) -> int:
+    return playlist_weights[playlist] if len(playlist_weights) else np.int64(1)

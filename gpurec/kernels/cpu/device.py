@@ -1,0 +1,100 @@
+"""Runs the CPU kernels on threads."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from gpurec.data.rows import Array, Rows
+from gpurec.errors import counted
+from gpurec.kernels import keys, plan
+from gpurec.kernels.cpu import cosine, head
+from gpurec.kernels.device import Device, Search
+from gpurec.kernels.structures import Counts, Index, Queries, Split
+from gpurec.resources import ordered_map
+
+_ROWS_PER_TURN = 16
+_SHARE_FOR_COUNTS = 0.5
+
+
+class CpuDevice(Device):
+    is_gpu = False
+    xp = np
+
+    def __init__(self, threads: int, memory: int) -> None:
+        super().__init__()
+        self.name = f"cpu ({counted(threads, 'thread')})"
+        self._threads, self._memory = threads, memory
+
+    @property
+    def sparse(self) -> Any:
+        from scipy import sparse
+
+        return sparse
+
+    def free_bytes(self) -> int:
+        return self._memory
+
+    def cosine(self, index: Index, eligible: Array | None, seeds: Array) -> Search:
+        width = plan.head_width(index)
+        if eligible is None:
+            split = self.keep(f"split at {width}", index, lambda: _split(index, width, None))
+        else:
+            split = _split(index, width, eligible)
+        counts = self._count(index, split.head, seeds, width)
+
+        def search(queries: Queries, k: int) -> Array:
+            found = np.zeros((queries.seeds.height, k), np.int64)
+            order = plan.longest_first(queries.seeds, index.playlists_of)
+            weight_type = plan.weight_type(queries)
+
+            def work(turns: Iterator[slice]) -> None:
+                scratch = cosine.Scratch.allocate(index, width, k, weight_type)
+                for turn in turns:
+                    cosine.score(index, split, counts, queries, order[turn], scratch, found)
+                    found[order[turn]] = keys.sort_falling(found[order[turn]])
+
+            self._share(len(order), work)
+            return found
+
+        return search
+
+    def _count(self, index: Index, head_rows: Rows, seeds: Array, width: int) -> Counts:
+        most = int(self._memory * _SHARE_FOR_COUNTS) // (2 * max(width, 1))
+        chosen = plan.seeds_worth_a_row(index, seeds, width, most)
+        is_wide = index.popularity[chosen] >= 2**16
+        fits = np.cumsum(1 + is_wide) <= most
+        chosen, wide = chosen[fits], np.count_nonzero(is_wide[fits])
+
+        def block(rows: Array, kind: type) -> Array:
+            counts = np.zeros((len(rows), width), kind)
+
+            def work(turns: Iterator[slice]) -> None:
+                for turn in turns:
+                    head.count_rows(index, head_rows, rows[turn], counts[turn])
+
+            self._share(len(rows), work)
+            return counts
+
+        blocks = block(chosen[:wide], np.uint32), block(chosen[wide:], np.uint16)
+        return Counts(plan.row_numbers(index, chosen), *blocks)
+
+    def _share(self, rows: int, work: Callable[[Iterator[slice]], None]) -> None:
+        """Call `work` once on each thread; between them they get every row, a few at a time."""
+        size = min(_ROWS_PER_TURN, max(rows // (4 * self._threads), 1))
+        turns = [slice(start, start + size) for start in range(0, rows, size)]
+        workers = min(self._threads, len(turns))
+        if workers == 1:
+            work(iter(turns))
+        elif workers:
+            list(ordered_map(work, [iter(turns)] * workers, workers))
+
+
+def _split(index: Index, width: int, eligible: Array | None) -> Split:
+    rows = index.tracks_of
+    in_head = int(index.playlists_of.offsets[width])
+    front = Rows(np.zeros_like(rows.offsets), np.empty(in_head, np.uint16))
+    back = Rows(np.zeros_like(rows.offsets), np.empty(len(rows.items) - in_head, np.int32))
+    head.split_rows(rows, width, np.empty(0, bool) if eligible is None else eligible, front, back)
+    scales = index.inverse_norms if eligible is None else index.inverse_norms * eligible
+    return Split(front, back, scales, plan.bucket_norms(index))

@@ -1,0 +1,69 @@
+"""How CPU kernels are compiled, and the few low-level helpers that they share."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from gpurec.data.rows import Array, Rows
+from gpurec.kernels import cache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they do without reference counts, which are atomic and slow.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_LINE_BYTES = 64
+
+
+def kernel(function: Function) -> Function:
+    """Called from Python."""
+    return cast("Function", cache.cached(partial(numba.njit, **_OPTIONS), numba.config, function))
+
+
+def step(function: Function) -> Function:
+    """Called from kernels only."""
+    return cast("Function", numba.njit(function, **_OPTIONS, **_NO_WRAPPERS))
+
+
+def inlined(function: Function) -> Function:
+    """A step so small that a call would cost more than its work."""
+    return cast("Function", numba.njit(function, forceinline=True, **_OPTIONS, **_NO_WRAPPERS))
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, place: Any) -> Any:
+    """Ask for `array[place]` to be brought into cache. A place out of range does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        declared = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        builder.call(declared, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.void(array, place), generate
+
+
+@inlined
+def between(start: int, end: int) -> range:
+    """Unsigned indices spare each access Numba's test for a negative one."""
+    return range(np.uint64(start), np.uint64(end))
+
+
+@inlined
+def places_in(rows: Rows, row: int) -> range:
+    return between(rows.offsets[row], rows.offsets[row + 1])
+
+
+@inlined
+def prefetch_between(items: Array, start: int, end: int) -> None:
+    for place in range(start, end, _LINE_BYTES // items.itemsize):
+        prefetch(items, place)
+    prefetch(items, end - 1)

@@ -1,0 +1,216 @@
+"""Exact top-k mean cosine on a GPU: the CPU's algorithm, with a block of threads to a query."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpurec.data.rows import Array, Rows
+from gpurec.kernels.arithmetic import (
+    FULL_MARKS,
+    bound_terms,
+    key_of,
+    light_limit,
+    marks_of,
+    threshold_of,
+    weight_of,
+)
+from gpurec.kernels.cuda.jit import LANES, THREADS, cuda, kernel, step
+from gpurec.kernels.cuda.selection import COUNT, SHARED_WORDS, next_turn, select, take_count
+from gpurec.kernels.structures import Counts, Index, Queries, Split
+
+_TEAMS = THREADS // LANES
+
+
+class Scratch(NamedTuple):
+    """A row for each block. `weights` and `marks` are all zeros between queries."""
+
+    weights: Array
+    marks: Array
+    heavy: Array
+    keys: Array
+    """First the head's sums and keys, and later the k best followed by the candidates."""
+
+
+# A block to a row of counts; a team of lanes to each of the seed's playlists.
+@kernel
+def count_rows(index: Index, head: Rows, seeds: Array, block: Array) -> None:
+    """`block[r, j] += c_ij` for `i = seeds[r]`."""
+    _add_playlists_of(index, head, seeds[cuda.blockIdx.x], 1, block[cuda.blockIdx.x])
+
+
+# A fixed pool of blocks, each of which takes the next query of `order` until none is left.
+@kernel
+def score(
+    index: Index,
+    split: Split,
+    counts: Counts,
+    queries: Queries,
+    order: Array,
+    counter: Array,
+    scratch: Scratch,
+    found: Array,
+) -> None:
+    """`score(j) = b_j * sum(u_p * w_p for p holding j)`, where `w_p` sums the seeds in `p`."""
+    shared = cuda.shared.array(SHARED_WORDS, np.int32)
+    block, width, k = cuda.blockIdx.x, counts.wide.shape[1], found.shape[1]
+    weights, marks = scratch.weights[block], scratch.marks[block]
+    heavy, keys = scratch.heavy[block], scratch.keys[block]
+    turn = next_turn(counter, shared)
+    while turn < len(order):
+        query = order[turn]
+        unit = queries.units[query]
+        _sum_head(index, split.head, counts, queries, query, keys)
+        _exclude(queries.excluded, query, width, keys, marks, FULL_MARKS)
+        for track in range(cuda.threadIdx.x, width, THREADS):
+            keys[track] = key_of(keys[track], split.scales[track], unit, track)
+        floor = select(keys, width, found[query], shared)
+
+        allowance, gain = bound_terms(threshold_of(floor, unit))
+        light = light_limit(allowance, split.bucket_norms, width)
+        _weigh_playlists(index, queries, query, light, weights, heavy, shared)
+        playlists = heavy[: take_count(shared)]
+        _mark_tail(index, split, playlists, weights, allowance, gain, marks, keys[k:], shared)
+        size = k + take_count(shared)
+        _score_candidates(index, weights, unit, found[query], keys, size)
+        select(keys, size, found[query], shared)
+
+        _clear_marks(split, playlists, weights, allowance, marks)
+        _exclude(queries.excluded, query, 0, keys, marks, 0)
+        _clear_weights(index, queries.seeds, query, weights)
+        turn = next_turn(counter, shared)
+
+
+@step
+def _add_playlists_of(index: Index, head: Rows, seed: int, weight: int, sums: Array) -> None:
+    team, lane = cuda.threadIdx.x // LANES, cuda.threadIdx.x % LANES
+    offsets = index.playlists_of.offsets
+    for place in range(offsets[seed] + team, offsets[seed + 1], _TEAMS):
+        playlist = index.playlists_of.items[place]
+        amount = weight * weight_of(index.playlist_weights, playlist)
+        for entry in range(head.offsets[playlist] + lane, head.offsets[playlist + 1], LANES):
+            cuda.atomic.add(sums, head.items[entry], amount)
+
+
+@step
+def _sum_head(
+    index: Index, head: Rows, counts: Counts, queries: Queries, query: int, sums: Array
+) -> None:
+    """A thread to a track over the seeds that have a row; the other seeds walk their playlists."""
+    first, end = queries.seeds.offsets[query], queries.seeds.offsets[query + 1]
+    for track in range(cuda.threadIdx.x, counts.wide.shape[1], THREADS):
+        total = np.int64(0)
+        for place in range(first, end):
+            row = counts.row_of[queries.seeds.items[place]]
+            if row >= 0:
+                total += np.int64(queries.weights[place]) * np.int64(counts.wide[row, track])
+        sums[track] = total
+    cuda.syncthreads()
+    for place in range(first, end):
+        seed = queries.seeds.items[place]
+        if counts.row_of[seed] < 0:
+            _add_playlists_of(index, head, seed, np.int64(queries.weights[place]), sums)
+    cuda.syncthreads()
+
+
+@step
+def _exclude(excluded: Rows, query: int, width: int, sums: Array, marks: Array, mark: int) -> None:
+    """A tail track that starts with full marks never reaches them, and so is no candidate."""
+    first, end = excluded.offsets[query], excluded.offsets[query + 1]
+    for place in range(first + cuda.threadIdx.x, end, THREADS):
+        track = excluded.items[place]
+        if track < width:
+            sums[track] = 0
+        else:
+            marks[track] = mark
+    cuda.syncthreads()
+
+
+@step
+def _weigh_playlists(
+    index: Index,
+    queries: Queries,
+    query: int,
+    light: int,
+    weights: Array,
+    heavy: Array,
+    shared: Array,
+) -> None:
+    """Sum `w_p`, a thread to a playlist, and list those in which it passes `light`."""
+    offsets = index.playlists_of.offsets
+    for at in range(queries.seeds.offsets[query], queries.seeds.offsets[query + 1]):
+        seed, weight = queries.seeds.items[at], queries.weights[at]
+        for place in range(offsets[seed] + cuda.threadIdx.x, offsets[seed + 1], THREADS):
+            playlist = index.playlists_of.items[place]
+            before = np.int64(cuda.atomic.add(weights, playlist, weight))
+            if before <= light < before + np.int64(weight):
+                heavy[cuda.atomic.add(shared, COUNT, 1)] = playlist
+
+
+@step
+def _mark_tail(
+    index: Index,
+    split: Split,
+    heavy: Array,
+    weights: Array,
+    allowance: float,
+    gain: float,
+    marks: Array,
+    candidates: Array,
+    shared: Array,
+) -> None:
+    """List the tail tracks that collect full marks; a team of lanes to a heavy playlist."""
+    team, lane, tail = cuda.threadIdx.x // LANES, cuda.threadIdx.x % LANES, split.tail
+    for at in range(team, len(heavy), _TEAMS):
+        playlist = heavy[at]
+        weight = np.float32(weights[playlist])
+        own_gain = gain * np.float32(weight_of(index.playlist_weights, playlist))
+        for place in range(tail.offsets[playlist] + lane, tail.offsets[playlist + 1], LANES):
+            track = tail.items[place]
+            given = marks_of(weight, allowance, own_gain, split.bucket_norms, track)
+            if given == 0:
+                break
+            before = cuda.atomic.add(marks, track, given)
+            if before < FULL_MARKS <= before + given:
+                candidates[cuda.atomic.add(shared, COUNT, 1)] = track
+
+
+@step
+def _score_candidates(
+    index: Index, weights: Array, unit: float, best: Array, keys: Array, size: int
+) -> None:
+    """Put `best` at the front of `keys`, and turn each candidate behind it into its key."""
+    offsets = index.playlists_of.offsets
+    for at in range(cuda.threadIdx.x, size, THREADS):
+        if at < len(best):
+            keys[at] = best[at]
+            continue
+        track, total = keys[at], np.int64(0)
+        for place in range(offsets[track], offsets[track + 1]):
+            playlist = index.playlists_of.items[place]
+            total += np.int64(weights[playlist]) * weight_of(index.playlist_weights, playlist)
+        keys[at] = key_of(total, index.inverse_norms[track], unit, track)
+
+
+@step
+def _clear_marks(
+    split: Split, heavy: Array, weights: Array, allowance: float, marks: Array
+) -> None:
+    """Walks a little further than `_mark_tail`, so that no rounding can leave a mark behind."""
+    team, lane, tail = cuda.threadIdx.x // LANES, cuda.threadIdx.x % LANES, split.tail
+    for at in range(team, len(heavy), _TEAMS):
+        playlist = heavy[at]
+        weight = np.float32(weights[playlist]) * np.float32(1.001)
+        for place in range(tail.offsets[playlist] + lane, tail.offsets[playlist + 1], LANES):
+            track = tail.items[place]
+            if marks_of(weight, allowance, np.float32(0), split.bucket_norms, track) == 0:
+                break
+            marks[track] = 0
+
+
+@step
+def _clear_weights(index: Index, seeds: Rows, query: int, weights: Array) -> None:
+    offsets = index.playlists_of.offsets
+    for at in range(seeds.offsets[query], seeds.offsets[query + 1]):
+        seed = seeds.items[at]
+        for place in range(offsets[seed] + cuda.threadIdx.x, offsets[seed + 1], THREADS):
+            weights[index.playlists_of.items[place]] = 0

@@ -1,0 +1,84 @@
+"""The one interface behind which a CPU and a GPU differ, and the choice between them."""
+
+import importlib.util
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from gpurec.data.rows import Array
+from gpurec.errors import DeviceError, InputError, warn
+from gpurec.kernels.structures import Index, Queries
+
+DEVICES = ("auto", "cpu", "cuda")
+
+Held = TypeVar("Held")
+Search = Callable[[Queries, int], Array]
+"""Takes queries on the host and k. Gives k keys for each, in falling order, on the host."""
+
+
+class Device(ABC):
+    name: str
+    is_gpu: bool
+    xp: Any
+    """NumPy or CuPy."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[str, int], tuple[object, Any]] = {}
+
+    @property
+    @abstractmethod
+    def sparse(self) -> Any:
+        """SciPy's sparse module, or CuPy's."""
+
+    @abstractmethod
+    def free_bytes(self) -> int:
+        """How much memory a piece of work may plan to use."""
+
+    @abstractmethod
+    def cosine(self, index: Index, eligible: Array | None, seeds: Array) -> Search:
+        """Prepare exact cosine for a batch with these seeds, repeats included."""
+
+    def put(self, value: Held) -> Held:
+        """An array, or a named tuple of them, as this device holds it."""
+        return value
+
+    def get(self, array: Any) -> Array:
+        """One of this device's arrays on the host."""
+        host: Array = array
+        return host
+
+    def keep(self, purpose: str, origin: object, make: Callable[[], Held]) -> Held:
+        """What `make` derives from `origin`, made once for as long as this device lives."""
+        key = (purpose, id(origin))
+        if key not in self._kept:
+            self._kept[key] = (origin, make())
+        held: Held = self._kept[key][1]
+        return held
+
+    def resident(self, value: Held) -> Held:
+        """`put`, for a part of the model: it is copied once and stays."""
+        return self.keep("resident", value, lambda: self.put(value))
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """All work runs inside this, which turns the device's own faults into `DeviceError`."""
+        yield
+
+
+def choose(name: str, threads: int, memory: int, card: int = 0) -> Device:
+    """`auto` takes a GPU that works, and says so if it has to pass over one that does not."""
+    if name not in DEVICES:
+        raise InputError(f"no device {name!r}; choose from {', '.join(DEVICES)}")
+    if name == "cuda" or (name == "auto" and importlib.util.find_spec("cupy")):
+        try:
+            from gpurec.kernels.cuda.detect import open_card
+
+            return open_card(card)
+        except DeviceError as error:
+            if name == "cuda":
+                raise
+            warn(f"used the CPU: {error}")
+    from gpurec.kernels.cpu.device import CpuDevice
+
+    return CpuDevice(threads, memory)

@@ -1,0 +1,35 @@
+"""A key packs a positive float32 score above an item's inverted number, in one int64.
+
+The keys of a row are distinct, and falling key order is a list's order: the higher score,
+then the lower number. 0 stands for no item. These functions take NumPy or CuPy arrays.
+"""
+
+import numpy as np
+
+from gpurec.data.rows import Array
+
+LAST_ITEM = 2**31 - 1
+NO_ITEM = -1
+
+
+def pack(scores: Array, items: Array) -> Array:
+    scores = scores.astype(np.float32)
+    keys = scores.view(np.int32).astype(np.int64) << 32 | (LAST_ITEM - items.astype(np.int64))
+    return keys * (scores > 0)
+
+
+def scores_of(keys: Array) -> Array:
+    return (keys >> 32).astype(np.int32).view(np.float32)
+
+
+def items_of(keys: Array) -> Array:
+    """`NO_ITEM` for a key of 0."""
+    items: Array = (LAST_ITEM - keys.astype(np.int32)) | -(keys == 0).astype(np.int32)
+    return items
+
+
+def sort_falling(keys: Array) -> Array:
+    keys = -keys
+    keys.sort(axis=-1)
+    keys *= -1
+    return keys

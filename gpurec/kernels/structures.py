@@ -1,0 +1,54 @@
+"""What the kernels of both devices take. Each is a named tuple of flat arrays."""
+
+from typing import NamedTuple
+
+from gpurec.data.rows import Array, Rows
+
+
+class Index(NamedTuple):
+    """The playlist x track matrix both ways. Tracks are numbered by falling popularity."""
+
+    tracks_of: Rows
+    """Each playlist's distinct tracks, in rising order."""
+    playlists_of: Rows
+    playlist_weights: Array
+    """`u_p` as int64, or empty where every playlist counts once."""
+    popularity: Array
+    """`n_j` as int64: the summed weight of the playlists that hold each track."""
+    inverse_norms: Array
+    """`b_j = n_j ** -0.5` as float64."""
+
+
+class Queries(NamedTuple):
+    """Sparse rows in fixed point: a sum of `weights`, times its row's `unit`, is a real number."""
+
+    seeds: Rows
+    weights: Array
+    """A uint32 for each seed."""
+    units: Array
+    """A float64 for each query."""
+    excluded: Rows
+    """What each query's result may not hold."""
+
+
+class Split(NamedTuple):
+    """The playlists, cut between the most popular tracks (the head) and the rest (the tail)."""
+
+    head: Rows
+    tail: Rows
+    """Only the tracks that may be recommended."""
+    scales: Array
+    """`b_j`, or 0 for a track that may not be recommended."""
+    bucket_norms: Array
+    """`b_j` as float32 at the start of each bucket of tracks, and at the end of the last."""
+
+
+class Counts(NamedTuple):
+    """Exact counts `c_ij` between the seeds that a batch uses most and the head."""
+
+    row_of: Array
+    """Each track's row, or -1 where it has none. The rows of `wide` come first."""
+    wide: Array
+    """uint32 rows."""
+    narrow: Array
+    """uint16 rows, for seeds whose counts fit."""

@@ -1,0 +1,96 @@
+"""A model's tracks at the public edge: ids to numbers on the way in, and back on the way out."""
+
+from bisect import bisect_left
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpurec.data import ids, songs
+from gpurec.data.folder import Store
+from gpurec.data.rows import Array
+
+_SHOWN = ("track_uri", "track_name", "artist_name")
+_TRACKS_PER_SEARCH = 2_000  # hashing this many ids costs as much as one binary search
+
+
+class Catalog:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.size: int = store.manifest["tracks"]
+        self._columns: dict[str, pa.Array | None] = {}
+
+    @property
+    def ids(self) -> pa.Array:
+        return self.column("track_uri")
+
+    def column(self, name: str) -> pa.Array | None:
+        if name not in self._columns:
+            table = self._store.table("tracks", [name])
+            self._columns[name] = ids.whole(table[name]) if table.num_columns else None
+            if table.num_columns and len(table) != self.size:
+                raise self._store.damaged("tracks.parquet", "its length does not fit the model")
+        return self._columns[name]
+
+    def table(self, *names: str) -> pa.Table:
+        """Those of these columns that the model has."""
+        columns = {name: self.column(name) for name in names}
+        return pa.table({name: column for name, column in columns.items() if column is not None})
+
+    def numbers(self, track_ids: pa.Array) -> Array:
+        """Each id's track, or `ids.UNKNOWN`."""
+        few = len(track_ids) * _TRACKS_PER_SEARCH < self.size
+        if not (few and pa.types.is_string(self.ids.type) and self._sorted_as_text):
+            return ids.look_up(track_ids, self.ids)
+        return np.array(list(map(self._search, track_ids.cast(pa.string()).to_pylist())), np.int32)
+
+    def numbers_of(self, tracks: pa.Table) -> Array:
+        """`numbers`, but where either side had no id for a song, its names decide."""
+        track_ids = ids.whole(tracks["track_uri"])
+        numbers = self.numbers(track_ids).copy()
+        unknown = np.flatnonzero(numbers == ids.UNKNOWN)
+        if not len(unknown) or "track_name" not in tracks.column_names:
+            return numbers
+        unnamed = pc.starts_with(track_ids.take(unknown).cast(pa.string()), songs.PREFIX)
+        by_name = unknown[unnamed.to_numpy(zero_copy_only=False)]
+        numbers[unknown] = self.numbers(songs.song_ids(tracks.take(unknown)).fill_null(""))
+        if len(by_name) and self.column("track_name") is not None:
+            known = self.table("track_name", "artist_name", "album_name")
+            numbers[by_name] = songs.match(tracks.take(by_name), known)
+        return numbers
+
+    def describe(self, tracks: Array) -> dict[str, pa.Array]:
+        """The id and names of each track, dictionary-encoded where they are text."""
+        if len(tracks) * 16 < self.size:
+            distinct, places = np.unique(tracks, return_inverse=True)
+        else:
+            held = np.zeros(self.size, bool)
+            held[tracks] = True
+            distinct, places = np.flatnonzero(held), (np.cumsum(held, dtype=np.int32) - 1)[tracks]
+        shown = self.table(*_SHOWN).take(distinct)
+        return {name: spread(shown[name], places, name == "track_uri") for name in shown.column_names}
+
+    @cached_property
+    def _by_id(self) -> Array:
+        return self._store.numbers("tracks_by_id", self.size, self.size)
+
+    @cached_property
+    def _sorted_as_text(self) -> bool:
+        return ids.as_integers(self.ids) is None
+
+    def _search(self, track_id: str) -> int:
+        known = self.ids
+        place = bisect_left(self._by_id, track_id, key=lambda track: known[track].as_py())
+        track = int(self._by_id[min(place, self.size - 1)])
+        return track if known[track].as_py() == track_id else ids.UNKNOWN
+
+
+def spread(values: pa.Array | pa.ChunkedArray, places: Array, distinct: bool = True) -> pa.Array:
+    """`values.take(places)`, with text left in a dictionary that repeats nothing."""
+    values, indices = ids.whole(values), pa.array(places.astype(np.int32, copy=False))
+    if not pa.types.is_string(values.type):
+        return values.take(indices)
+    if distinct:
+        return pa.DictionaryArray.from_arrays(indices, values, safe=False)
+    return values.dictionary_encode().take(indices)

@@ -1,0 +1,38 @@
+"""Mean cosine to a query's seeds, on the fused kernels.
+
+With `n_j` the playlists that hold track j, `b_j = n_j ** -0.5`, and `c_ij` those that hold both,
+`score(j)` is the mean over the seeds i of `b_i * c_ij * b_j`.
+"""
+
+import numpy as np
+
+from gpurec.data.rows import Rows
+from gpurec.kernels.structures import Index, Queries
+from gpurec.scoring.method import Batch, Method, Ranked, Scope
+
+_USUAL_SCALE = 2.0**30
+_LARGEST_SUM = 0.99 * 2**32
+_LEAST_WEIGHT = 2.0**14  # rounding then moves no score by more than 3e-5 of itself
+
+
+def prepare(scope: Scope) -> Method:
+    search = scope.device.cosine(scope.index, scope.eligible, scope.seeds)
+
+    def rank(batch: Batch, depth: int) -> Ranked:
+        queries = in_fixed_point(scope.index, batch.seeds, batch.excluded)
+        return Ranked.of_keys(search(queries, min(depth, len(scope.index.popularity))), "cosine")
+
+    return rank
+
+
+def in_fixed_point(index: Index, seeds: Rows, excluded: Rows) -> Queries:
+    """Each `b_i` as an integer, on a scale that depends on the query alone.
+
+    The scale lets a query's weights add up within 32 bits, unless precision forbids that.
+    """
+    norms = index.inverse_norms[seeds.items]
+    with np.errstate(divide="ignore"):
+        compact = np.minimum(_USUAL_SCALE, _LARGEST_SUM / seeds.reduce(np.add, norms))
+        scales = np.maximum(compact, _LEAST_WEIGHT / seeds.reduce(np.minimum, norms))
+    weights = np.rint(norms * scales[seeds.owners()]).astype(np.uint32)
+    return Queries(seeds, weights, 1 / (scales * np.maximum(seeds.lengths(), 1)), excluded)
