@@ -129,7 +129,8 @@ class Generation(Store):
             raise self.damaged(f"{name}.parquet", cause(error)) from error
 
     def damaged(self, file: str, problem: str) -> InputError:
-        return super().damaged(str(self.path / self.manifest["generation"] / file), problem)
+        within = self.path if file == MANIFEST else self.path / self.manifest["generation"]
+        return super().damaged(str(within / file), problem)
 
     def _stored(self, file: str) -> Array:
         if file not in self._files:

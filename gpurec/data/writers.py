@@ -4,7 +4,8 @@ Text columns may come dictionary-encoded. Each distinct value is then escaped on
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
@@ -23,9 +24,16 @@ Writer = Callable[[Iterator[pa.Table], pa.NativeFile], None]
 
 def write(tables: Iterable[pa.Table], path: Path) -> None:
     """The file appears once every table is in it. Writing overlaps the making of the next."""
-    writer = writer_for(path)
-    with atomic.replacing(path) as draft, _compressed(draft, path) as stream:
-        writer(iter(tables), stream)
+    write_together({path: tables})
+
+
+def write_together(files: Mapping[Path, Iterable[pa.Table]]) -> None:
+    """No file is replaced until all are written."""
+    with ExitStack() as drafts:
+        for path, tables in files.items():
+            writer = writer_for(path)
+            with _compressed(drafts.enter_context(atomic.replacing(path)), path) as stream:
+                writer(iter(tables), stream)
 
 
 def writer_for(path: Path) -> Writer:

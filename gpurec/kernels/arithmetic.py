@@ -63,3 +63,16 @@ def marks_of(weight: float, allowance: float, gain: float, bucket_norms: Array, 
 @register_jitable
 def weight_of(playlist_weights: Array, playlist: int) -> int:
     return playlist_weights[playlist] if len(playlist_weights) else np.int64(1)
+
+
+@register_jitable
+def value_of(values: Array, place: int) -> int:
+    return np.int64(values[place]) if len(values) else np.int64(1)
+
+
+@register_jitable
+def dot(left: Array, right: Array) -> int:
+    total = np.int32(0)
+    for place in range(len(left)):
+        total = np.int32(total + np.int32(left[place]) * np.int32(right[place]))
+    return total

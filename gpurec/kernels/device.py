@@ -2,13 +2,14 @@
 
 import importlib.util
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from gpurec.data.rows import Array
+from gpurec.data.rows import Array, Rows
 from gpurec.errors import DeviceError, InputError, warn
-from gpurec.kernels.structures import Index, Queries
+from gpurec.kernels.structures import Forest, Index, Queries, Term
+from gpurec.resources import Item, Result
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -38,6 +39,31 @@ class Device(ABC):
     @abstractmethod
     def cosine(self, index: Index, eligible: Array | None, seeds: Array) -> Search:
         """Prepare exact cosine for a batch with these seeds, repeats included."""
+
+    # The rest take and give this device's own arrays.
+
+    @abstractmethod
+    def top(self, terms: Sequence[Term], scales: Array, unit: float, excluded: Rows, k: int) -> Array:
+        """For each query, the k best keys of `sum(terms) * scales * unit`, in falling order."""
+
+    @abstractmethod
+    def sums_at(self, matrix: Rows, width: int, rows: Array, weights: Array, items: Array) -> Array:
+        """`sums[q, m, c]` adds `weights[q, n, c]` over the `rows[q, n]` that hold `items[q, m]`.
+
+        There are `CHANNELS` weights. A row or an item of -1 is a gap, whose sums mean nothing.
+        """
+
+    @abstractmethod
+    def dots(self, vectors: Array, queries: Array, items: Array) -> Array:
+        """`dots[q, m] = queries[q] @ vectors[items[q, m]]`, from int8 to int32."""
+
+    @abstractmethod
+    def forest_sums(self, forest: Forest, features: Array) -> Array:
+        """The summed leaves of each sample; `features` has a row for each feature."""
+
+    def spread(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`map`, on threads where that helps the library calls between kernels."""
+        return map(work, items)
 
     def put(self, value: Held) -> Held:
         """An array, or a named tuple of them, as this device holds it."""

@@ -52,3 +52,32 @@ class Counts(NamedTuple):
     """uint32 rows."""
     narrow: Array
     """uint16 rows, for seeds whose counts fit."""
+
+
+class Term(NamedTuple):
+    """One sparse product: each query adds up some rows of a matrix, with a weight for each."""
+
+    matrix: Rows
+    values: Array
+    """A uint16 for each item of the matrix, or empty where all are 1."""
+    rows: Rows
+    weights: Array
+    """An int64 for each of `rows`, 0 or more. A row of weight 0 is not looked at."""
+
+
+CHANNELS = 4
+"""How many weightings of the same rows `sums_at` adds up in one walk."""
+
+
+class Forest(NamedTuple):
+    """Trees over uint8 features, a row of each array to a tree. A parent precedes its children.
+
+    A node sends a sample to `left` if its feature is at most `threshold`. A leaf's `left` is 0.
+    """
+
+    feature: Array
+    threshold: Array
+    left: Array
+    right: Array
+    value: Array
+    """int32 fixed point, so that the order of the trees cannot change their sum."""

@@ -20,6 +20,7 @@ class Catalog:
         self._store = store
         self.size: int = store.manifest["tracks"]
         self._columns: dict[str, pa.Array | None] = {}
+        self._groups: dict[str, pa.Table] = {}
 
     @property
     def ids(self) -> pa.Array:
@@ -59,6 +60,17 @@ class Catalog:
             known = self.table("track_name", "artist_name", "album_name")
             numbers[by_name] = songs.match(tracks.take(by_name), known)
         return numbers
+
+    def groups(self, kind: str) -> pa.Table:
+        """The `key` and `name` of each artist or album."""
+        if kind not in self._groups:
+            self._groups[kind] = self._store.table(f"{kind}s")
+        return self._groups[kind]
+
+    def group_numbers(self, kind: str, keys: pa.Array) -> Array:
+        if keys.null_count == len(keys):
+            return np.full(len(keys), ids.UNKNOWN, np.int32)
+        return ids.look_up(keys, ids.whole(self.groups(kind)["key"]))
 
     def describe(self, tracks: Array) -> dict[str, pa.Array]:
         """The id and names of each track, dictionary-encoded where they are text."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from gpurec.data.rows import Array, Rows
 from gpurec.kernels import keys
@@ -46,6 +47,20 @@ class Batch:
     """The seeds, and the tracks that are denied to this query alone."""
     salts: Array
     """A hash of each pid, for choices that are random and yet a query's own."""
+    own: Rows
+    """The corpus's playlist that each query is, if it is one. It gets no vote."""
+    sequence: Rows
+    """The distinct tracks of each in their order, with -1 for an unknown one."""
+    artists: Rows
+    """The artist of each in `sequence`, or -1. An unknown track's artist may be known."""
+    albums: Rows
+    is_start: Array
+    """Marks the queries that are the start of a playlist, in a corpus whose order matters."""
+    titles: pa.Array
+    """Normalised, and empty where there is none."""
+
+    def take(self, queries: Array) -> "Batch":
+        return Batch(**{name: part.take(queries) for name, part in vars(self).items()})
 
 
 class Ranked(NamedTuple):
@@ -66,3 +81,28 @@ class Ranked(NamedTuple):
 
 Method = Callable[[Batch, int], Ranked]
 """Ranks a batch to at least the given depth. A deeper call extends the same order."""
+
+
+_QUERIES_PER_PIECE = {False: 64, True: 2_000}
+
+
+def pieces(batch: Batch, device: Device) -> list[Array]:
+    """Small groups of queries, in which either all have seeds or none has.
+
+    Their size bounds the memory of a method's dense arrays; on a CPU, to what stays in cache.
+    """
+    seeded, size = batch.seeds.lengths() > 0, _QUERIES_PER_PIECE[device.is_gpu]
+    kinds = (np.flatnonzero(~seeded), np.flatnonzero(seeded))
+    return [kind[start : start + size] for kind in kinds for start in range(0, len(kind), size)]
+
+
+def in_pieces(method: Method, device: Device) -> Method:
+    def rank(batch: Batch, depth: int) -> Ranked:
+        groups = pieces(batch, device)
+        ranked = device.spread(lambda group: method(batch.take(group), depth), groups)
+        tracks, scores, sources, is_whole = zip(*ranked, strict=True)
+        back = np.argsort(np.concatenate(groups))
+        joined = [np.concatenate(part)[back] for part in (tracks, scores, is_whole)]
+        return Ranked(joined[0], joined[1], sources[0], joined[2])
+
+    return rank

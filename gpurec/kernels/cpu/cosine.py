@@ -71,8 +71,8 @@ def score(
         if len(split.tail.items):
             allowance, gain = bound_terms(threshold_of(floor, unit))
             light = light_limit(allowance, split.bucket_norms, width)
-            heavy = _weigh_playlists(index, queries, query, light, scratch)
-            found = _mark_tail(index, split, heavy, allowance, gain, scratch)
+            heavy = scratch.heavy[: _weigh_playlists(index, queries, query, light, scratch)]
+            found = scratch.candidates[: _mark_tail(index, split, heavy, allowance, gain, scratch)]
             size = _score_candidates(index, found, unit, size, floor, k, scratch)
             _clear_weights(index, queries.seeds, query, scratch.weights)
         _exclude(queries.excluded, query, scratch, 0)
@@ -93,7 +93,7 @@ def _exclude(excluded: Rows, query: int, scratch: Scratch, marks: int) -> None:
 @step
 def _weigh_playlists(
     index: Index, queries: Queries, query: int, light: int, scratch: Scratch
-) -> Array:
+) -> int:
     """Sum `w_p`, and list the playlists in which it passes `light`."""
     count = np.uint64(0)
     for seed in places_in(queries.seeds, query):
@@ -104,14 +104,14 @@ def _weigh_playlists(
             scratch.weights[playlist] = before + weight
             scratch.heavy[count] = playlist
             count += np.uint64(np.uint64(light - before) < weight)
-    return scratch.heavy[:count]
+    return np.int64(count)
 
 
 @step
 def _mark_tail(
     index: Index, split: Split, heavy: Array, allowance: float, gain: float, scratch: Scratch
-) -> Array:
-    """The tail tracks that collect full marks from the heavy playlists."""
+) -> int:
+    """List the tail tracks that collect full marks from the heavy playlists."""
     tail, marks = split.tail, scratch.marks
     count, last, highest = 0, len(heavy) - 1, np.uint32(0)
     for at in range(len(heavy)):
@@ -137,7 +137,7 @@ def _mark_tail(
                 scratch.candidates[count] = track
                 count += 1
     marks[len(scratch.sums) : highest + 1] = 0
-    return scratch.candidates[:count]
+    return count
 
 
 @step

@@ -1,6 +1,8 @@
 """Runs the CPU kernels on threads."""
 
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,10 @@ import numpy as np
 from gpurec.data.rows import Array, Rows
 from gpurec.errors import counted
 from gpurec.kernels import keys, plan
-from gpurec.kernels.cpu import cosine, head
+from gpurec.kernels.cpu import cosine, head, products, selection, trees
 from gpurec.kernels.device import Device, Search
-from gpurec.kernels.structures import Counts, Index, Queries, Split
-from gpurec.resources import ordered_map
+from gpurec.kernels.structures import CHANNELS, Counts, Forest, Index, Queries, Split, Term
+from gpurec.resources import Item, Result, ordered_map
 
 _ROWS_PER_TURN = 16
 _SHARE_FOR_COUNTS = 0.5
@@ -25,6 +27,8 @@ class CpuDevice(Device):
         super().__init__()
         self.name = f"cpu ({counted(threads, 'thread')})"
         self._threads, self._memory = threads, memory
+        self._thread = threading.local()
+        self._spare: dict[tuple[int, type], list[Array]] = {}
 
     @property
     def sparse(self) -> Any:
@@ -59,6 +63,74 @@ class CpuDevice(Device):
 
         return search
 
+    def top(self, terms: Sequence[Term], scales: Array, unit: float, excluded: Rows, k: int) -> Array:
+        found = np.zeros((excluded.height, k), np.int64)
+
+        def work(turns: Iterator[slice]) -> None:
+            with self._zeros(len(scales), np.int64) as sums, self._zeros(len(scales) + 1) as touched:
+                scratch = products.Scratch(sums, touched, selection.new_buffer(k))
+                for turn in turns:
+                    span = turn.start, min(turn.stop, len(found))
+                    products.top(tuple(terms), scales, unit, excluded, *span, scratch, found)
+
+        self._share(len(found), work)
+        return keys.sort_falling(found)
+
+    def sums_at(self, matrix: Rows, width: int, rows: Array, weights: Array, items: Array) -> Array:
+        sums = np.empty((*items.shape, CHANNELS), np.int64)
+
+        def work(turns: Iterator[slice]) -> None:
+            totals = np.zeros((items.shape[1] + products.SPARE_SLOTS, CHANNELS), np.int64)
+            with self._zeros(width, np.uint16) as slots:
+                for at in turns:
+                    products.sums_at(matrix, rows[at], weights[at], items[at], slots, totals, sums[at])
+
+        self._share(len(items), work)
+        return sums
+
+    def dots(self, vectors: Array, queries: Array, items: Array) -> Array:
+        found = np.empty(items.shape, np.int32)
+
+        def work(turns: Iterator[slice]) -> None:
+            for turn in turns:
+                products.dots(vectors, queries[turn], items[turn], found[turn])
+
+        self._share(len(items), work)
+        return found
+
+    def forest_sums(self, forest: Forest, features: Array) -> Array:
+        sums = np.zeros(features.shape[1], np.int64)
+
+        def work(turns: Iterator[slice]) -> None:
+            tile = np.zeros((len(features) + 1, trees.TILE), np.uint8)
+            for turn in turns:
+                trees.add_leaves(forest, features, turn.start, turn.stop, tile, sums)
+
+        self._share(-(-len(sums) // trees.TILE), work)
+        return sums
+
+    def spread(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        def alone(item: Item) -> Result:
+            self._thread.is_worker = True
+            return work(item)
+
+        items = list(items)
+        return ordered_map(alone, items, self._threads) if len(items) > 1 else map(work, items)
+
+    @contextmanager
+    def _zeros(self, length: int, kind: type = np.int32) -> Iterator[Array]:
+        """Scratch is lent again, since new pages cost more than a small batch does.
+
+        Kernels leave zeros behind in whatever they expect zeros in.
+        """
+        spare = self._spare.setdefault((length, kind), [])
+        try:
+            scratch = spare.pop()
+        except IndexError:
+            scratch = np.zeros(length, kind)
+        yield scratch
+        spare.append(scratch)
+
     def _count(self, index: Index, head_rows: Rows, seeds: Array, width: int) -> Counts:
         most = int(self._memory * _SHARE_FOR_COUNTS) // (2 * max(width, 1))
         chosen = plan.seeds_worth_a_row(index, seeds, width, most)
@@ -83,7 +155,7 @@ class CpuDevice(Device):
         """Call `work` once on each thread; between them they get every row, a few at a time."""
         size = min(_ROWS_PER_TURN, max(rows // (4 * self._threads), 1))
         turns = [slice(start, start + size) for start in range(0, rows, size)]
-        workers = min(self._threads, len(turns))
+        workers = min(1 if hasattr(self._thread, "is_worker") else self._threads, len(turns))
         if workers == 1:
             work(iter(turns))
         elif workers:

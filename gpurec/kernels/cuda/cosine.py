@@ -14,11 +14,9 @@ from gpurec.kernels.arithmetic import (
     threshold_of,
     weight_of,
 )
-from gpurec.kernels.cuda.jit import LANES, THREADS, cuda, kernel, step
+from gpurec.kernels.cuda.jit import LANES, TEAMS, THREADS, cuda, kernel, step
 from gpurec.kernels.cuda.selection import COUNT, SHARED_WORDS, next_turn, select, take_count
 from gpurec.kernels.structures import Counts, Index, Queries, Split
-
-_TEAMS = THREADS // LANES
 
 
 class Scratch(NamedTuple):
@@ -84,7 +82,7 @@ def score(
 def _add_playlists_of(index: Index, head: Rows, seed: int, weight: int, sums: Array) -> None:
     team, lane = cuda.threadIdx.x // LANES, cuda.threadIdx.x % LANES
     offsets = index.playlists_of.offsets
-    for place in range(offsets[seed] + team, offsets[seed + 1], _TEAMS):
+    for place in range(offsets[seed] + team, offsets[seed + 1], TEAMS):
         playlist = index.playlists_of.items[place]
         amount = weight * weight_of(index.playlist_weights, playlist)
         for entry in range(head.offsets[playlist] + lane, head.offsets[playlist + 1], LANES):
@@ -160,7 +158,7 @@ def _mark_tail(
 ) -> None:
     """List the tail tracks that collect full marks; a team of lanes to a heavy playlist."""
     team, lane, tail = cuda.threadIdx.x // LANES, cuda.threadIdx.x % LANES, split.tail
-    for at in range(team, len(heavy), _TEAMS):
+    for at in range(team, len(heavy), TEAMS):
         playlist = heavy[at]
         weight = np.float32(weights[playlist])
         own_gain = gain * np.float32(weight_of(index.playlist_weights, playlist))
@@ -197,7 +195,7 @@ def _clear_marks(
 ) -> None:
     """Walks a little further than `_mark_tail`, so that no rounding can leave a mark behind."""
     team, lane, tail = cuda.threadIdx.x // LANES, cuda.threadIdx.x % LANES, split.tail
-    for at in range(team, len(heavy), _TEAMS):
+    for at in range(team, len(heavy), TEAMS):
         playlist = heavy[at]
         weight = np.float32(weights[playlist]) * np.float32(1.001)
         for place in range(tail.offsets[playlist] + lane, tail.offsets[playlist + 1], LANES):

@@ -1,6 +1,6 @@
 """Drives the CUDA kernels: with CuPy on a card, and with NumPy under the simulator."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
@@ -10,10 +10,10 @@ import numpy as np
 from gpurec.data.rows import Array, Rows
 from gpurec.errors import DeviceError, GpurecError, cause
 from gpurec.kernels import keys, plan
-from gpurec.kernels.cuda import cosine
+from gpurec.kernels.cuda import cosine, products, trees
 from gpurec.kernels.cuda.jit import BLOCKS_PER_PROCESSOR, launch
 from gpurec.kernels.device import Device, Held, Search
-from gpurec.kernels.structures import Counts, Index, Queries, Split
+from gpurec.kernels.structures import CHANNELS, Counts, Forest, Index, Queries, Split, Term
 
 _SHARE_FOR_COUNTS = 0.35
 _SHARE_FOR_SCRATCH = 0.7
@@ -94,6 +94,29 @@ class CudaDevice(Device):
             return self.get(keys.sort_falling(found))
 
         return search
+
+    def top(self, terms: Sequence[Term], scales: Array, unit: float, excluded: Rows, k: int) -> Array:
+        found, counter = self.xp.zeros((excluded.height, k), np.int64), self.xp.zeros(1, np.int32)
+        blocks, scratch = self._pool(len(found), (len(scales), np.int64), (len(scales), np.int64))
+        launch(products.top, blocks, tuple(terms), scales, unit, excluded, counter, *scratch, found)
+        return keys.sort_falling(found)
+
+    def sums_at(self, matrix: Rows, width: int, rows: Array, weights: Array, items: Array) -> Array:
+        sums = self.xp.zeros((*items.shape, CHANNELS), np.int64)
+        blocks, (slots,) = self._pool(len(items), (width, np.uint16))
+        launch(products.sums_at, blocks, matrix, rows, weights, items, slots, sums)
+        return sums
+
+    def dots(self, vectors: Array, queries: Array, items: Array) -> Array:
+        found = self.xp.zeros(items.shape, np.int32)
+        launch(products.dots, len(items), vectors, queries, items, found)
+        return found
+
+    def forest_sums(self, forest: Forest, features: Array) -> Array:
+        sums = self.xp.zeros(features.shape[1], np.int64)
+        blocks = min(len(sums), self._card.processors * BLOCKS_PER_PROCESSOR)
+        launch(trees.add_leaves, blocks, forest, features, sums)
+        return sums
 
     def _split(self, index: Index, width: int, eligible: Array | None) -> Split:
         held = self.resident(index)

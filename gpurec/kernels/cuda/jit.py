@@ -13,7 +13,7 @@ if not hasattr(np, "row_stack"):  # numba-cuda 0.30 refers to it, and NumPy 2.5 
 
 import numba.cuda
 
-__all__ = ["LANES", "SIMULATED", "THREADS", "cuda", "kernel", "launch", "step"]
+__all__ = ["LANES", "SIMULATED", "TEAMS", "THREADS", "cuda", "kernel", "launch", "step"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,6 +37,7 @@ THREADS = 4 if SIMULATED else 512
 """Threads to a block. The simulator runs each as a Python thread."""
 LANES = 2 if SIMULATED else 16
 """Threads that share one playlist, so that they read its tracks together."""
+TEAMS = THREADS // LANES
 MOST_REGISTERS = 64
 BLOCKS_PER_PROCESSOR = 2**16 // (THREADS * MOST_REGISTERS)
 

@@ -1,0 +1,131 @@
+"""The metrics of each list against its hidden tracks; docs/evaluation.md defines them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpurec.data import ids
+from gpurec.data.playlists import Playlists
+from gpurec.data.rows import Array, Rows
+from gpurec.errors import InputError
+from gpurec.kernels.cpu import hits
+from gpurec.model import groups
+
+METRICS = (
+    "r_precision",
+    "r_precision_artist",
+    "ndcg",
+    "clicks",
+    "hit@1",
+    "hit@10",
+    "recall",
+    "popularity_bias",
+)
+
+_ARTIST_CREDIT = 0.25
+_TRACKS_PER_CLICK = 10
+
+
+@dataclass(frozen=True)
+class Measured:
+    values: Array
+    """A row for each query and a column for each of `METRICS`; NaN where one needs a catalogue."""
+    lengths: Array
+    """Of each query's list; 0 where it has none."""
+    coverage: float | None
+    unasked: int
+    """Lists of playlists that the answers do not have."""
+
+
+class Judge:
+    """Holds the answers, and what a catalogue says of artists and popularity."""
+
+    def __init__(self, answers: Playlists, catalog: Playlists | None = None) -> None:
+        self.answers = answers = answers.take(np.flatnonzero(answers.entries.lengths()))
+        if not len(answers):
+            raise InputError("the answers hide no tracks")
+        entries, self._catalog = answers.entries, catalog
+        self._hidden = Rows.of_pairs(entries.owners(), entries.items, len(answers))
+        self._artist_keys: pa.Array | None = None
+        if catalog is None:
+            return
+        self._popularity = np.append(catalog.entries.transposed(len(catalog.tracks)).lengths(), 0)
+        in_catalog = ids.look_up(answers.track_ids, catalog.track_ids)
+        self._usual_popularity = self._popularity[in_catalog][self._hidden.items].mean()
+        self._check_unseen(catalog, in_catalog)
+        keys = groups.keys_of(catalog.tracks, "artist")
+        if keys.null_count < len(keys):
+            self._artist_keys = keys
+            own_keys = pc.coalesce(_taken(keys, in_catalog), groups.keys_of(answers.tracks, "artist"))
+            self._artists, self._artist_of_answer = ids.number(own_keys)
+
+    def measure(self, lists: Playlists) -> Measured:
+        list_of = ids.look_up(self.answers.pids, lists.pids)
+        in_lists = ids.look_up(self.answers.track_ids, lists.track_ids) % (len(lists.tracks) + 1)
+        hidden = Rows(self._hidden.offsets, in_lists.astype(np.int32)[self._hidden.items])
+        popularity, coverage = np.zeros(len(lists.tracks), np.int64), None
+        in_catalog = np.full(len(lists.tracks), ids.UNKNOWN, np.int32)
+        if self._catalog is not None:
+            in_catalog = ids.look_up(lists.track_ids, self._catalog.track_ids)
+            popularity = self._popularity[in_catalog]
+            coverage = np.count_nonzero(in_catalog != ids.UNKNOWN) / len(self._catalog.tracks)
+        hidden_artists, artist_of = self._artists_of(lists, in_catalog)
+
+        counts = np.zeros((len(list_of), len(hits.COUNTS)))
+        marks = np.zeros(len(lists.tracks) + 1, bool), np.zeros(len(self.answers.tracks), bool)
+        known = hidden, hidden_artists, artist_of, popularity
+        hits.count_hits(lists.entries, list_of.copy(), *known, *marks, counts)
+        lengths = np.append(lists.entries.lengths(), 0)[list_of]
+        values = self._metrics(dict(zip(hits.COUNTS, counts.T, strict=True)), lengths)
+        return Measured(values, lengths, coverage, len(lists) - int(np.count_nonzero(list_of >= 0)))
+
+    def _metrics(self, counts: dict[str, Array], lengths: Array) -> Array:
+        size, first = self._hidden.lengths(), counts["first_hit"]
+        missing = np.full(len(size), np.nan)
+        credited = counts["early_hits"] + _ARTIST_CREDIT * counts["early_artists"]
+        bias = missing
+        if self._catalog is not None and self._usual_popularity:
+            bias = counts["popularity"] / lengths.clip(1, hits.DEPTH) / self._usual_popularity
+        columns = {
+            "r_precision": counts["early_hits"] / size,
+            "r_precision_artist": missing if self._artist_keys is None else credited / size,
+            "ndcg": counts["gain"] / np.cumsum(hits.DISCOUNTS)[size.clip(max=hits.DEPTH) - 1],
+            "clicks": np.where(first, first - 1, hits.DEPTH + _TRACKS_PER_CLICK) // _TRACKS_PER_CLICK,
+            "hit@1": first == 1,
+            "hit@10": (first >= 1) & (first <= 10),
+            "recall": counts["hits"] / size,
+            "popularity_bias": bias,
+        }
+        return np.column_stack([columns[name] for name in METRICS])
+
+    def _artists_of(self, lists: Playlists, in_catalog: Array) -> tuple[Rows, Array]:
+        """The artists that each query hides, and which of those each listed track is by."""
+        if self._artist_keys is None:
+            none = Rows.of_lengths(np.zeros(len(self.answers), np.int64))
+            return none, np.full(len(lists.tracks), ids.UNKNOWN, np.int32)
+        artists = Rows(self._hidden.offsets, self._artist_of_answer[self._hidden.items])
+        listed = ids.look_up(_taken(self._artist_keys, in_catalog), self._artists)
+        in_answers = ids.look_up(lists.track_ids, self.answers.track_ids)
+        listed = np.where(in_answers >= 0, self._artist_of_answer[in_answers], listed)
+        return artists.where(artists.items >= 0), listed
+
+    def _check_unseen(self, catalog: Playlists, in_catalog: Array) -> None:
+        """A playlist was trained on if the catalogue has its pid, and most of what it hides."""
+        theirs = ids.look_up(self.answers.pids, catalog.pids)
+        shared = np.flatnonzero(theirs != ids.UNKNOWN)
+        hidden, held = self._hidden.take(shared), catalog.entries.take(theirs[shared])
+        pairs = hidden.owners().astype(np.int64) << 32 | in_catalog[hidden.items].astype(np.uint32)
+        seen = np.isin(pairs, held.owners().astype(np.int64) << 32 | held.items)
+        leaked = shared[2 * hidden.reduce(np.add, seen.astype(np.int64)) > hidden.lengths()]
+        if len(leaked):
+            raise InputError(
+                f"the catalogue holds {len(leaked):,} of the answers' playlists, such as "
+                f"{self.answers.pids[int(leaked[0])]}; lists that were trained on their answers "
+                "measure nothing, so give the split's train as --catalog"
+            )
+
+
+def _taken(values: pa.Array, places: Array) -> pa.Array:
+    return values.take(pa.array(places, mask=places == ids.UNKNOWN))

@@ -1,0 +1,141 @@
+"""Holds playlists out of a corpus, and cuts each into a query and its answer."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from gpurec.data import atomic, cuts, writers
+from gpurec.data.playlists import Playlists
+from gpurec.data.rows import Array
+from gpurec.errors import InputError, warn
+from gpurec.model.settings import check_choice, check_seed
+
+PROTOCOLS = ("challenge", "leave-one-out", "seeds", "fraction")
+
+_USUAL_QUERIES = 10_000
+_USUAL_SHARE, _LARGEST_SHARE = 0.2, 0.5
+
+
+class Scenario(NamedTuple):
+    name: str
+    seeds: int
+    shortest: int
+    longest: int = 2**31
+    in_order: bool = False
+    titled: bool = True
+
+
+CHALLENGE = (
+    Scenario("title-only", 0, 10, 50, in_order=True),
+    Scenario("first-1", 1, 10, 40, in_order=True),
+    Scenario("first-5", 5, 10, 100, in_order=True),
+    Scenario("first-5-untitled", 5, 40, 100, in_order=True, titled=False),
+    Scenario("first-10", 10, 40, 100, in_order=True),
+    Scenario("first-10-untitled", 10, 40, 100, in_order=True, titled=False),
+    Scenario("first-25", 25, 101, 250, in_order=True),
+    Scenario("random-25", 25, 101, 250),
+    Scenario("first-100", 100, 150, 250, in_order=True),
+    Scenario("random-100", 100, 150, 250),
+)
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str = "challenge"
+    queries: int | None = None
+    """By default 10,000, or a fifth of the corpus if that is less."""
+    seeds: tuple[int, ...] = (5,)
+    """For `seeds`: how many random tracks a query shows; a scenario for each number."""
+    fraction: float = 0.5
+    """For `fraction`: the share of each playlist that is hidden."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("protocol", self.name, PROTOCOLS)
+        check_seed(self.seed)
+        if (self.queries is not None and self.queries < 1) or min(self.seeds, default=0) < 1:
+            raise InputError("a split needs at least one query, and at least one seed for each")
+        if not 0 < self.fraction < 1:
+            raise InputError(f"the hidden fraction lies between 0 and 1, unlike {self.fraction}")
+
+    def scenarios(self) -> tuple[Scenario, ...]:
+        if self.name == "challenge":
+            return CHALLENGE
+        if self.name == "seeds":
+            return tuple(Scenario(f"seeds-{n}", n, n + 1) for n in dict.fromkeys(self.seeds))
+        return (Scenario(self.name if self.name != "fraction" else f"hidden-{self.fraction:g}", 0, 2),)
+
+
+class Split(NamedTuple):
+    train: Playlists
+    queries: Playlists
+    answers: Playlists
+
+    def save(self, folder: Path) -> None:
+        """As `train.parquet`, `queries.parquet` and `answers.parquet`; all three, or none."""
+        files = {Path(folder) / f"{name}.parquet": part for name, part in self._asdict().items()}
+        for file in files:
+            atomic.check_apart(file, self.train.files)
+        writers.write_together({file: part.tables() for file, part in files.items()})
+
+
+def split(corpus: Playlists, protocol: Protocol) -> Split:
+    rng, scenarios = np.random.default_rng(protocol.seed), protocol.scenarios()
+    lengths = cuts.distinct_lengths(corpus)
+    scenario_of = _choose(lengths, _titled(corpus), protocol, rng)
+    held = np.flatnonzero(scenario_of >= 0)
+    if not len(held):
+        raise InputError(f"too few playlists are long enough for the protocol {protocol.name}")
+
+    names, seeds, _, _, in_order, titled = (
+        np.array(column)[scenario_of[held]] for column in zip(*scenarios, strict=True)
+    )
+    lengths = lengths[held]
+    if protocol.name == "leave-one-out":
+        seeds = lengths - 1
+    elif protocol.name == "fraction":
+        seeds = (lengths - np.rint(lengths * protocol.fraction)).clip(1, lengths - 1)
+    queries, answers = cuts.cut(corpus.take(held), seeds, in_order, titled, rng)
+    if protocol.name == "seeds":
+        owners, spare = answers.entries.owners(), answers.entries.lengths()
+        answers = answers.where(answers.entries.ordinals() == rng.integers(spare)[owners])
+
+    kept = [name for name in ("track_uri", "artist_uri") if name in answers.tracks.column_names]
+    details = pa.table({"pid": answers.pids, "scenario": pa.array(names, pa.string())})
+    answers = replace(answers, details=details, tracks=answers.tracks.select(kept))
+    return Split(corpus.take(np.flatnonzero(scenario_of < 0)), queries, answers)
+
+
+def _titled(corpus: Playlists) -> Array:
+    if "name" not in corpus.details.column_names:
+        return np.zeros(len(corpus), bool)
+    titled: Array = corpus.details["name"].is_valid().to_numpy()
+    return titled
+
+
+def _choose(lengths: Array, titled: Array, protocol: Protocol, rng: np.random.Generator) -> Array:
+    """Each playlist's scenario, or -1. Those that need long playlists choose first."""
+    scenarios = protocol.scenarios()
+    total = protocol.queries or min(_USUAL_QUERIES, max(int(len(lengths) * _USUAL_SHARE), 1))
+    wanted = [len(share) for share in np.array_split(np.arange(total), len(scenarios))]
+    room = max(int(len(lengths) * _LARGEST_SHARE), min(len(lengths) - 1, 1))
+    scenario_of, short = np.full(len(lengths), -1), []
+    order = sorted(range(len(scenarios)), key=lambda n: -scenarios[n].shortest)
+    for turn, number in enumerate(order):
+        scenario = scenarios[number]
+        fits = (lengths >= scenario.shortest) & (lengths <= scenario.longest) & (scenario_of < 0)
+        if scenario.name == "title-only":
+            fits &= titled
+        # Scenarios that want the same playlists share them evenly.
+        rivals = sum(scenarios[n][2:4] == scenario[2:4] for n in order[turn:])
+        fair = min(-(-np.count_nonzero(fits) // rivals), -(-room // (len(order) - turn)))
+        chosen = rng.choice(np.flatnonzero(fits), min(wanted[number], fair), replace=False)
+        scenario_of[chosen], room = number, room - len(chosen)
+        if len(chosen) < wanted[number]:
+            short.append(f"{scenario.name} has {len(chosen):,} of {wanted[number]:,}")
+    if short and (scenario_of >= 0).any():
+        warn(f"the corpus is too small for the queries asked: {', '.join(short)}")
+    return scenario_of

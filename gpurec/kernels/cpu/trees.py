@@ -1,0 +1,39 @@
+"""A forest on a CPU. Each node is tested on a whole tile of samples at once, in SIMD."""
+
+import numpy as np
+
+from gpurec.data.rows import Array
+from gpurec.kernels.cpu.jit import between, inlined, kernel
+from gpurec.kernels.structures import Forest
+
+TILE = 512
+
+
+@kernel
+def add_leaves(
+    forest: Forest, features: Array, first_tile: int, end_tile: int, tile: Array, sums: Array
+) -> None:
+    """`tile` has a row for each feature, and a last one for the node that each sample is at."""
+    nodes = tile[len(features)]
+    for start in range(first_tile * TILE, min(end_tile * TILE, len(sums)), TILE):
+        own = sums[start : start + TILE]
+        for feature in range(len(features)):
+            values = features[feature, start : start + TILE]
+            for sample in between(0, len(values)):
+                tile[feature, sample] = values[sample]
+        for tree in range(len(forest.value)):
+            nodes[:] = 0
+            for node in range(forest.value.shape[1]):
+                if forest.left[tree, node]:
+                    _descend(forest, tree, node, tile[forest.feature[tree, node]], nodes)
+            for sample in between(0, len(own)):
+                own[sample] += forest.value[tree, nodes[sample]]
+
+
+@inlined
+def _descend(forest: Forest, tree: int, node: int, values: Array, nodes: Array) -> None:
+    threshold, here = forest.threshold[tree, node], np.uint8(node)
+    left, right = forest.left[tree, node], forest.right[tree, node]
+    for sample in between(0, TILE):
+        child, before = left if values[sample] <= threshold else right, nodes[sample]
+        nodes[sample] = child if before == here else before

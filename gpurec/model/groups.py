@@ -1,0 +1,46 @@
+"""Artists and albums get numbers, by their ids or else by their names."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpurec.data import ids, songs
+from gpurec.data.rows import Array
+
+KINDS = ("artist", "album")
+BY_NAME = "name:"
+
+
+def keys_of(tracks: pa.Table, kind: str) -> pa.Array:
+    """What identifies each track's artist or album; null where nothing does."""
+    keys = column(tracks, f"{kind}_uri")
+    if not keys.null_count or f"{kind}_name" not in tracks.column_names:
+        return keys
+    names = songs.folded(tracks, f"{kind}_name")
+    known = pc.not_equal(names, "")
+    if kind == "album":  # many artists have a "Greatest Hits"
+        names = pc.binary_join_element_wise(songs.folded(tracks, "artist_name"), names, "|")
+    names = pc.if_else(known, pc.binary_join_element_wise(BY_NAME, names, ""), None)
+    # Another row may give the id that goes with the name.
+    named = pc.index_in(names, names.filter(keys.is_valid()), skip_nulls=True)
+    return pc.coalesce(keys, keys.drop_null().take(named), names)
+
+
+def number(tracks: pa.Table, popularity: Array, kind: str) -> tuple[Array, pa.Table] | None:
+    """Each track's group, most popular first, and the groups' `key` and `name`."""
+    keys, groups = ids.number(keys_of(tracks, kind))
+    if not len(keys):
+        return None
+    grouped = np.flatnonzero(groups != ids.UNKNOWN)
+    order = np.argsort(-np.bincount(groups[grouped], popularity[grouped]), kind="stable")
+    first_tracks = np.zeros(len(keys), np.int64)
+    first_tracks[groups[grouped][::-1]] = grouped[::-1]
+    names = column(tracks, f"{kind}_name").take(first_tracks[order])
+    numbers = np.append(ids.inverse(order), np.int32(ids.UNKNOWN))
+    return numbers[groups], pa.table({"key": keys.take(order), "name": names})
+
+
+def column(tracks: pa.Table, name: str) -> pa.Array:
+    if name not in tracks.column_names:
+        return pa.nulls(len(tracks), pa.string())
+    return ids.whole(tracks[name])

@@ -1,0 +1,53 @@
+"""From a corpus to everything in a model that needs no training."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from gpurec import progress
+from gpurec.data import ids, stored
+from gpurec.data.folder import Store
+from gpurec.data.playlists import Playlists
+from gpurec.data.rows import Array
+from gpurec.errors import InputError
+from gpurec.model import groups
+from gpurec.model.settings import Settings
+from gpurec.scoring import index, signals
+
+
+def build(corpus: Playlists, settings: Settings, threads: int | None = None) -> Store:
+    """`corpus` has its tracks in id order, as a reader leaves them, which settles ties."""
+    source = ", ".join(map(str, corpus.files[:3])) or "the corpus"
+    if not len(corpus.tracks):
+        raise InputError(f"{source}: the playlists hold no tracks")
+    with progress.task("Indexing"):
+        ordered = signals.order_matters(corpus.entries)
+        weights = _playlist_weights(corpus, settings, source)
+        built, order = index.build(corpus.entries, len(corpus.tracks), weights)
+        corpus = corpus.renumbered(order)
+
+        contents: dict[str, Any] = {"tracks_by_id": ids.inverse(order)}
+        grouped = {}
+        for kind in groups.KINDS:
+            if numbered := groups.number(corpus.tracks, built.popularity, kind):
+                of_track, contents[f"{kind}s"] = numbered
+                grouped[f"{kind}s"] = of_track, ids.whole(contents[f"{kind}s"]["name"])
+        contents |= signals.build(corpus, built, grouped, ordered, threads).contents()
+    manifest = {
+        "playlists": len(corpus),
+        "tracks": len(corpus.tracks),
+        "entries": len(corpus.entries.items),
+        "columns": corpus.details.column_names + corpus.tracks.column_names,
+        "settings": asdict(settings),
+    }
+    return Store({**stored.contents(corpus), **index.contents(built), **contents}, manifest)
+
+
+def _playlist_weights(corpus: Playlists, settings: Settings, source: str) -> Array:
+    if settings.weight == "none":
+        return index.UNWEIGHTED
+    if "num_followers" not in corpus.details.column_names:
+        raise InputError(f"{source}: --weight followers needs a num_followers column")
+    followers: Array = corpus.details["num_followers"].fill_null(1).to_numpy()
+    return np.clip(followers, 1, 2**40)
