@@ -1,0 +1,79 @@
+"""Playlist continuation by exact song-song cosine and a boosted matcher, on CPUs and GPUs.
+
+    model = gpurec.fit("playlists.parquet")
+    table = model.recommend("queries.parquet", k=500)
+
+Each name is imported when it is first used, so that `import gpurec` costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gpurec.errors import DeviceError, GpurecError, GpurecWarning, InputError, OutputError
+
+if TYPE_CHECKING:
+    from gpurec.data.files import convert, read, synth
+    from gpurec.evaluation.comparing import compare
+    from gpurec.evaluation.demonstration import demo
+    from gpurec.evaluation.scores import evaluate
+    from gpurec.evaluation.splits import Protocol, split
+    from gpurec.evaluation.study import adaboost_study
+    from gpurec.evaluation.submissions import submit, verify
+    from gpurec.evaluation.tuning import tune
+    from gpurec.jobs.writing import recommend
+    from gpurec.model.diagnosis import doctor
+    from gpurec.model.model import Model, fit, info, load, update
+
+__version__ = "0.1.0"
+__all__ = [
+    "DeviceError",
+    "GpurecError",
+    "GpurecWarning",
+    "InputError",
+    "Model",
+    "OutputError",
+    "Protocol",
+    "adaboost_study",
+    "compare",
+    "convert",
+    "demo",
+    "doctor",
+    "evaluate",
+    "fit",
+    "info",
+    "load",
+    "read",
+    "recommend",
+    "split",
+    "submit",
+    "synth",
+    "tune",
+    "update",
+    "verify",
+]
+
+_HOMES = {
+    "data.files": ("convert", "read", "synth"),
+    "evaluation.comparing": ("compare",),
+    "evaluation.demonstration": ("demo",),
+    "evaluation.scores": ("evaluate",),
+    "evaluation.splits": ("Protocol", "split"),
+    "evaluation.study": ("adaboost_study",),
+    "evaluation.submissions": ("submit", "verify"),
+    "evaluation.tuning": ("tune",),
+    "jobs.writing": ("recommend",),
+    "model.diagnosis": ("doctor",),
+    "model.model": ("Model", "fit", "info", "load", "update"),
+}
+
+if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"gpurec.{home}"), name)
+        raise AttributeError(f"module 'gpurec' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

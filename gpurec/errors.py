@@ -42,3 +42,13 @@ def cause(error: BaseException) -> str:
 def counted(number: int, noun: str) -> str:
     plural = noun[:-1] + "ies" if noun.endswith("ry") else noun + "s"
     return f"{number:,} {noun if number == 1 else plural}"
+
+
+def check_choice(what: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"no {what} {value!r}; choose from {', '.join(choices)}")
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"a seed lies between 0 and {2**32 - 1}, which {seed} does not")

@@ -53,6 +53,16 @@ def memory_budget(memory: int | str | None) -> int:
     return int(float(size[1]) * 2 ** (10 * " kmgt".index(size[2] or " ")))
 
 
+def check_fits(needed: float, memory: int | str | None, work: str) -> None:
+    """Refuse work that cannot be done in pieces, before the system kills it."""
+    budget = memory_budget(memory)
+    if needed > budget:
+        raise InputError(
+            f"{work} needs over {needed / 2**20:,.0f} MiB, and the memory budget is "
+            f"{budget / 2**20:,.0f} MiB; raise it with --memory"
+        )
+
+
 def ordered_map(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from gpurec.data import remote
+from gpurec.data.remote import Place
 from gpurec.errors import OutputError, cause
 
 
@@ -14,27 +16,38 @@ def blaming(path: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OutputError(f"{path}: cannot be written ({cause(error)})") from error
+        problem = os.strerror(error.errno) if error.errno else cause(error)
+        raise OutputError(f"{path}: cannot be written ({problem})") from error
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A hidden draft beside `path`, which takes its place if the block ends well."""
-    with blaming(path):
-        if path.exists() and not path.is_file():
-            raise OutputError(f"{path}: exists and is not a file")
-        path = path.resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+def replacing(target: Place) -> Iterator[Path]:
+    """A local draft, which takes the target's place if the block ends well."""
+    with blaming(target):
+        if isinstance(target, str):
+            with remote.scratch_folder() as folder:
+                yield folder / "draft"
+                remote.copy(folder / "draft", target)
+            return
+        if target.exists() and not target.is_file():
+            raise OutputError(f"{target}: exists and is not a file")
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
         try:
             draft.touch()
             yield draft
             sync(draft)
-            draft.replace(path)
-            sync(path.parent)
+            draft.replace(target)
+            sync(target.parent)
         finally:
             with suppress(OSError):
                 draft.unlink()
+
+
+def write_text(target: Place, text: str) -> None:
+    with replacing(target) as draft:
+        draft.write_bytes(text.encode())
 
 
 def sync(path: Path) -> None:
@@ -48,6 +61,11 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def check_apart(output: Path, inputs: Iterable[Path]) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise OutputError(f"{output}: is also an input; choose another name")
+def check_apart(output: Place, inputs: Iterable[Place]) -> None:
+    for given in inputs:
+        if isinstance(output, Path) and isinstance(given, Path):
+            is_same = output.exists() and given.exists() and output.samefile(given)
+        else:
+            is_same = output == given
+        if is_same:
+            raise OutputError(f"{output}: is also an input; choose another name")

@@ -7,11 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpurec.data.playlists import Playlists
-from gpurec.data.rows import Array
+from gpurec.data.rows import Array, Rows
 
 
 def distinct_lengths(playlists: Playlists) -> Array:
-    return playlists.entries.transposed(len(playlists.tracks)).transposed(len(playlists)).lengths()
+    lengths = [
+        Rows.of_pairs(r.owners(), r.items, r.height).lengths()
+        for r, _ in playlists.entries.pieces()
+    ]
+    return np.concatenate([np.empty(0, np.int64), *lengths])
 
 
 def cut(

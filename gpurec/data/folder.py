@@ -10,14 +10,15 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from gpurec.data import atomic
+from gpurec.data import atomic, remote
+from gpurec.data.remote import Place
 from gpurec.data.rows import Array, Rows
 from gpurec.errors import InputError, OutputError, cause
 from gpurec.resources import ordered_map
@@ -32,12 +33,12 @@ _GENERATION = "generation-"
 _LOCK = ".lock"
 
 
-def is_model(path: Path) -> bool:
-    manifest = path / MANIFEST
-    if not manifest.is_file():
+def is_model(path: Place) -> bool:
+    manifest = remote.child(path, MANIFEST)
+    if not remote.is_file(manifest):
         return False
-    with manifest.open("rb") as file:
-        return FORMAT.encode() in file.read(100) or any(path.glob(f"{_GENERATION}*"))
+    has_generation = any(name.startswith(_GENERATION) for name in remote.files_under(path))
+    return has_generation or FORMAT.encode() in (remote.read(manifest) or b"")[:100]
 
 
 def of_rows(name: str, rows: Rows) -> dict[str, Array]:
@@ -52,6 +53,11 @@ class Store:
 
     def names(self) -> list[str]:
         return list(self._contents)
+
+    def extended(self, contents: Contents) -> "Store":
+        return Store(
+            {name: self.content(name) for name in self.names()} | {**contents}, self.manifest
+        )
 
     def __contains__(self, name: str) -> bool:
         return name in self.names()
@@ -85,6 +91,10 @@ class Store:
             raise self.damaged(f"{name}.offsets.npy", "the offsets do not fit the items")
         return Rows(offsets, items)
 
+    def places(self) -> list[Place]:
+        """The files that hold it."""
+        return []
+
     def damaged(self, file: str, problem: str) -> InputError:
         return InputError(f"{file}: damaged ({problem}); fit the model again")
 
@@ -92,7 +102,7 @@ class Store:
 class Generation(Store):
     """The files that a folder's manifest named when it was read: mapped, and checksummed."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Place) -> None:
         self.path = path
         self.manifest = _read_manifest(path)
         while True:
@@ -129,8 +139,14 @@ class Generation(Store):
             raise self.damaged(f"{name}.parquet", cause(error)) from error
 
     def damaged(self, file: str, problem: str) -> InputError:
-        within = self.path if file == MANIFEST else self.path / self.manifest["generation"]
-        return super().damaged(str(within / file), problem)
+        return super().damaged(str(self.place_of(file)), problem)
+
+    def place_of(self, file: str) -> Place:
+        within = "" if file == MANIFEST else f"{self.manifest['generation']}/"
+        return remote.child(self.path, within + file)
+
+    def places(self) -> list[Place]:
+        return [self.place_of(file) for file in (MANIFEST, *self._files)]
 
     def _stored(self, file: str) -> Array:
         if file not in self._files:
@@ -139,8 +155,7 @@ class Generation(Store):
 
     def _map(self, file: str) -> tuple[str, Array]:
         try:
-            # Copy-on-write, so that Numba sees the same types as for a freshly fitted model.
-            stored = np.asarray(np.memmap(self.path / self.manifest["generation"] / file, mode="c"))
+            stored = _mapped(self.place_of(file))
         except (OSError, ValueError) as error:
             raise self.damaged(file, cause(error)) from error
         found, expected = _fingerprint(stored), self.manifest["files"][file]
@@ -150,21 +165,25 @@ class Generation(Store):
         return file, stored
 
 
-def check_replaceable(path: Path) -> None:
+def check_replaceable(path: Place) -> None:
     """Only a model, an empty folder or the remains of an interrupted write may be replaced."""
-    if not path.exists() or is_model(path):
-        return
-    ours = (_GENERATION, _LOCK, f".{MANIFEST}")
-    if not path.is_dir() or any(not child.name.startswith(ours) for child in path.iterdir()):
-        raise OutputError(f"{path}: exists and is not a model; choose another folder")
+    with atomic.blaming(path):
+        if not remote.is_file(path):
+            ours = (_GENERATION, _LOCK, f".{MANIFEST}")
+            if is_model(path) or all(name.startswith(ours) for name in remote.files_under(path)):
+                return
+    raise OutputError(f"{path}: exists and is not a model; choose another folder")
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Holds the folder against other writers. If this fails, a new folder goes again."""
+def writing(path: Place) -> Iterator[None]:
+    """Holds a local folder against other writers. If the block fails, a new folder goes again."""
     from filelock import FileLock
 
     check_replaceable(path)
+    if isinstance(path, str):
+        yield
+        return
     is_new = not path.exists()
     try:
         with atomic.blaming(path):
@@ -177,55 +196,78 @@ def writing(path: Path) -> Iterator[None]:
         raise
 
 
-def publish(path: Path, contents: Contents, described: Mapping[str, Any]) -> None:
+def publish(path: Place, store: Store) -> None:
     """Write a new generation, point the manifest at it, and remove the others."""
-    generation = path / f"{_GENERATION}{secrets.token_hex(6)}"
+    generation = f"{_GENERATION}{secrets.token_hex(6)}"
 
-    def store(name: str) -> tuple[str, dict[str, Any]]:
-        content = contents[name]
-        file = generation / (f"{name}.parquet" if isinstance(content, pa.Table) else f"{name}.npy")
-        with file.open("wb") as stream:
-            if isinstance(content, pa.Table):
-                plain = {"compression": None, "use_dictionary": False, "write_statistics": False}
-                pq.write_table(content, stream, row_group_size=2**22, **plain)
-            else:
-                np.save(stream, np.ascontiguousarray(content), allow_pickle=False)
-        atomic.sync(file)
-        return file.name, _fingerprint(np.memmap(file, mode="r"))
+    def write(name: str) -> tuple[str, dict[str, Any]]:
+        content = store.content(name)
+        file = f"{name}.parquet" if isinstance(content, pa.Table) else f"{name}.npy"
+        with atomic.replacing(remote.child(path, f"{generation}/{file}")) as draft:
+            with draft.open("wb") as stream:
+                _serialise(content, stream)
+            return file, _fingerprint(np.memmap(draft, mode="r"))
 
     with writing(path):
         try:
-            generation.mkdir()
-            files = dict(ordered_map(store, contents))
-            atomic.sync(generation)
-            manifest = {"format": FORMAT, "version": VERSION, "generation": generation.name}
-            with atomic.replacing(path / MANIFEST) as draft:
-                draft.write_text(json.dumps(manifest | {**described, "files": files}, indent=2))
+            files = dict(ordered_map(write, store.names()))
+            own = {"format": FORMAT, "version": VERSION, "generation": generation}
+            manifest = own | {**store.manifest, **own, "files": files}
+            atomic.write_text(remote.child(path, MANIFEST), json.dumps(manifest, indent=2))
         finally:
             _sweep(path, generation)
 
 
-def _sweep(path: Path, newest: Path) -> None:
-    """Remove whichever generations the manifest does not name."""
-    current = None
-    with suppress(InputError):
-        current = _read_manifest(path)["generation"]
-    stale = set(path.glob(f"{_GENERATION}*")) - {newest} if current == newest.name else {newest}
-    for generation in stale:
-        shutil.rmtree(generation, ignore_errors=True)  # Windows keeps a mapped file until later
+def _serialise(content: Array | pa.Table, stream: BinaryIO) -> None:
+    if isinstance(content, pa.Table):
+        plain = {"compression": None, "use_dictionary": False, "write_statistics": False}
+        pq.write_table(content, stream, row_group_size=2**22, **plain)
+    else:
+        array = np.ascontiguousarray(content)
+        np.lib.format.write_array_header_1_0(
+            stream, np.lib.format.header_data_from_array_1_0(array)
+        )
+        stream.write(array.data)  # unlike np.save, this reports why a write fails
+
+
+def _sweep(path: Place, newest: str) -> None:
+    """Remove the new generation if the manifest does not name it, and all else if it does."""
+    stale = [newest]
+    with suppress(InputError, OSError):
+        if _read_manifest(path)["generation"] == newest:
+            stale = []
+            names = remote.files_under(path)
+            stale = [
+                n for n in names if n.startswith((_GENERATION, f".{MANIFEST}")) and n != newest
+            ]
+    for name in stale:
+        with suppress(OSError):  # Windows keeps a file that a reader has mapped, until next time
+            remote.remove(remote.child(path, name))
+
+
+def _mapped(file: Place) -> Array:
+    """Copy-on-write, so that Numba sees the same types as for a freshly fitted model."""
+    if isinstance(file, Path):
+        return np.asarray(np.memmap(file, mode="c"))
+    with remote.scratch_folder() as folder:
+        remote.copy(file, folder / "copy")
+        return _mapped(folder / "copy")
 
 
 def _fingerprint(stored: Array) -> dict[str, Any]:
     return {"bytes": len(stored), "xxh3": xxhash.xxh3_64_hexdigest(stored.data)}
 
 
-def _read_manifest(path: Path) -> dict[str, Any]:
-    file = path / MANIFEST
-    if not file.is_file():
-        problem = f"not a model (no {MANIFEST})" if path.exists() else "no such model"
-        raise InputError(f"{path}: {problem}; `gpurec fit` makes one")
+def _read_manifest(path: Place) -> dict[str, Any]:
+    file = remote.child(path, MANIFEST)
     try:
-        manifest: dict[str, Any] = json.loads(file.read_bytes())
+        text = remote.read(file)
+    except OSError as error:
+        raise InputError(f"{file}: cannot be read ({cause(error)})") from error
+    if text is None:
+        raise InputError(f"{path}: not a model, as it has no {MANIFEST}; `gpurec fit` makes one")
+    try:
+        manifest: dict[str, Any] = json.loads(text)
         if manifest["format"] != FORMAT:
             raise ValueError("of another format")
         if manifest["version"] <= VERSION:
@@ -235,6 +277,6 @@ def _read_manifest(path: Path) -> dict[str, Any]:
             if any(entry.keys() != {"bytes", "xxh3"} for entry in manifest["files"].values()):
                 raise ValueError("a file has no checksum")
             return manifest
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{file}: damaged ({cause(error)}); fit the model again") from error
     raise InputError(f"{file}: format {manifest['version']} needs a newer gpurec")

@@ -8,7 +8,9 @@ from gpurec.data.rows import Array
 
 UNKNOWN = -1
 
-_SPOTIFY_ID = r"^(?:https?://open\.spotify\.com/(?:intl-[\w-]+/)?{kind}/)?([0-9A-Za-z]{{22}})(?:\?.*)?$"
+_SPOTIFY_ID = (
+    r"^(?:https?://open\.spotify\.com/(?:intl-[\w-]+/)?{kind}/)?([0-9A-Za-z]{{22}})(?:\?.*)?$"
+)
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -67,9 +69,14 @@ def look_up(ids: pa.Array, vocabulary: pa.Array) -> Array:
     return places[codes]
 
 
+def taken(values: pa.Array, places: Array) -> pa.Array:
+    """Null where a place is `UNKNOWN`."""
+    return values.take(pa.array(places, mask=places == UNKNOWN))
+
+
 def order(ids: pa.Array) -> Array:
     """The permutation that sorts ids: by value if all are integers, otherwise as text."""
-    integers = as_integers(ids)
+    integers = as_integers(ids)  # also where there are none
     if integers is not None:
         return np.argsort(integers.to_numpy())
     # Eight bytes after the shared prefix settle nearly every comparison, as an integer.
@@ -90,3 +97,13 @@ def inverse(permutation: Array) -> Array:
     places = np.empty(len(permutation), np.int32)
     places[permutation] = np.arange(len(permutation), dtype=np.int32)
     return places
+
+
+def spread(values: pa.Array | pa.ChunkedArray, places: Array, distinct: bool = True) -> pa.Array:
+    """`values.take(places)`, with text left in a dictionary that repeats nothing."""
+    values, indices = whole(values), pa.array(places.astype(np.int32, copy=False))
+    if not pa.types.is_string(values.type):
+        return values.take(indices)
+    if distinct:
+        return pa.DictionaryArray.from_arrays(indices, values, safe=False)
+    return values.dictionary_encode().take(indices)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from gpurec.data import ids
+from gpurec.data.remote import Place
 from gpurec.data.rows import Array, Rows
 
 PLAYLIST_COLUMNS = {
@@ -28,8 +28,6 @@ TRACK_COLUMNS = {
 }
 COLUMNS = ("pid", "pos", *PLAYLIST_COLUMNS, "track_uri", *TRACK_COLUMNS)
 
-_ROWS_PER_TABLE = 1_000_000
-
 
 @dataclass(frozen=True)
 class Playlists:
@@ -43,7 +41,7 @@ class Playlists:
     """Each playlist's tracks in their order, repeats included."""
     positions: Array | None = None
     """Each entry's `pos`; None where that is just its place in the playlist."""
-    files: tuple[Path, ...] = ()
+    files: tuple[Place, ...] = ()
     """The files that were read, which no output may replace."""
 
     def __len__(self) -> int:
@@ -90,10 +88,10 @@ class Playlists:
 
     def tables(self) -> Iterator[pa.Table]:
         """The standard long table, in pieces that hold whole playlists."""
-        marks = np.arange(_ROWS_PER_TABLE, len(self.entries.items), _ROWS_PER_TABLE)
-        cuts = np.unique(np.searchsorted(self.entries.offsets, marks))
-        for playlists in np.split(np.arange(len(self)), cuts[cuts < len(self)]):
-            yield self.take(playlists)._long_table()
+        first = 0
+        for rows, _ in self.entries.pieces():
+            yield self.take(np.arange(first, first + rows.height))._long_table()
+            first += rows.height
 
     def to_arrow(self) -> pa.Table:
         return pa.concat_tables(self.tables())

@@ -1,5 +1,7 @@
 """Rows of numbers of uneven length: the one sparse structure that every layer shares."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -84,6 +86,13 @@ class Rows(NamedTuple):
     def take(self, rows: Array) -> "Rows":
         offsets, places = self.places(rows)
         return Rows(offsets, self.items[places])
+
+    def pieces(self, items: int = 1_000_000) -> Iterator[tuple["Rows", slice]]:
+        """Runs of whole rows with about so many items, as views, and where those items are."""
+        cuts = self.offsets.searchsorted(np.arange(items, len(self.items), items))
+        for first, end in pairwise(np.unique([0, *cuts, self.height])):
+            span = slice(self.offsets[first], self.offsets[end])
+            yield Rows(self.offsets[first : end + 1] - span.start, self.items[span]), span
 
     def where(self, keep: Array) -> "Rows":
         """The same rows with only the items marked in `keep`."""

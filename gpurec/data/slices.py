@@ -3,20 +3,20 @@
 from collections.abc import Iterable
 from itertools import groupby
 from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gpurec.data import atomic
+from gpurec.data import atomic, remote
 from gpurec.data.playlists import TRACK_COLUMNS
+from gpurec.data.remote import Place
 
 _PLAYLISTS_PER_SLICE = 1_000
 _TRACK_KEYS = ("pos", "track_uri", *list(TRACK_COLUMNS)[:6])
 
 
-def write(tables: Iterable[pa.Table], folder: Path) -> None:
+def write(tables: Iterable[pa.Table], folder: Place) -> None:
     """`tables` hold every MPD column, in order of pid, and whole slices."""
     import msgspec
 
@@ -28,7 +28,7 @@ def write(tables: Iterable[pa.Table], folder: Path) -> None:
             playlists = [_playlist(list(own)) for _, own in groupby(rows, itemgetter("pid"))]
             span = f"{playlists[0]['pid']}-{playlists[-1]['pid']}"
             document = {"info": {"slice": span, "version": "v1"}, "playlists": playlists}
-            with atomic.replacing(folder / f"mpd.slice.{span}.json") as draft:
+            with atomic.replacing(remote.child(folder, f"mpd.slice.{span}.json")) as draft:
                 draft.write_bytes(msgspec.json.format(msgspec.json.encode(document), indent=4))
 
 

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpurec.data import ids
-from gpurec.data.parts import Collector, Part
+from gpurec.data.collector import Collector
+from gpurec.data.parts import Part
 from gpurec.data.playlists import Playlists
 from gpurec.data.rows import Array
 
@@ -27,10 +28,23 @@ def folded(table: pa.Table, column: str) -> pa.Array:
     if column not in table.column_names:
         return pa.repeat("", len(table))
     distinct, codes = ids.number(ids.as_text(table[column]).fill_null(""))
-    plain = pc.match_substring_regex(distinct, r"^[!-~]+( [!-~]+)*$")
-    others = [fold(text) for text in distinct.filter(pc.invert(plain)).to_pylist()]
-    lowered = pc.ascii_lower(distinct)
-    return pc.replace_with_mask(lowered, pc.invert(plain), pa.array(others, pa.string())).take(codes)
+    return folded_texts(distinct).take(codes)
+
+
+def folded_texts(texts: pa.Array) -> pa.Array:
+    """`fold` for each. Nearly all are plain ASCII, which Arrow does without Python."""
+    texts = texts.fill_null("")
+    special = pc.invert(pc.match_substring_regex(texts, r"^[!-~]+( [!-~]+)*$"))
+    others = pa.array([fold(text) for text in texts.filter(special).to_pylist()], pa.string())
+    return pc.replace_with_mask(pc.ascii_lower(texts), special, others)
+
+
+def are_made_up(track_ids: pa.Array) -> Array:
+    """Marks the ids that `song_ids` made."""
+    if not pa.types.is_string(track_ids.type):
+        return np.zeros(len(track_ids), bool)
+    marks: Array = pc.starts_with(track_ids, PREFIX).to_numpy(zero_copy_only=False)
+    return marks
 
 
 def song_ids(tracks: pa.Table) -> pa.Array:
@@ -47,9 +61,9 @@ def provisional_ids(tracks: pa.Table) -> pa.Array:
 
 
 def identify(playlists: Playlists) -> Playlists:
-    """Give each provisional id way to that of the same song elsewhere in these playlists."""
+    """Replace each provisional id: by the id that the song has in another row, or for good."""
     track_ids = playlists.track_ids
-    if not pa.types.is_string(track_ids.type) or not pc.starts_with(track_ids, PREFIX).true_count:
+    if not are_made_up(track_ids).any():
         return playlists
     unnamed = pc.match_substring(track_ids, _ALBUM_MARK).to_numpy(zero_copy_only=False)
     counts = playlists.entries.transposed(len(track_ids)).lengths()
@@ -58,7 +72,7 @@ def identify(playlists: Playlists) -> Playlists:
     wanted = playlists.tracks.filter(unnamed)
 
     found = match(wanted, catalog)
-    known = ids.whole(catalog["track_uri"]).take(pa.array(found, mask=found == ids.UNKNOWN))
+    known = ids.taken(ids.whole(catalog["track_uri"]), found)
     track_ids = pc.replace_with_mask(track_ids, unnamed, pc.coalesce(known, song_ids(wanted)))
     part = Part.of_playlists(
         replace(playlists, tracks=playlists.tracks.set_column(0, "track_uri", track_ids))

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import ndtr
 
-from gpurec.data import synthetic_names
+from gpurec.data import ids, synthetic_names
 from gpurec.data.rows import Array, Rows
 from gpurec.errors import InputError
 from gpurec.resources import ordered_map
@@ -59,7 +59,7 @@ def _chunk(rng: np.random.Generator, first_pid: int, count: int) -> pa.Table:
     owners = rows.owners()
     columns = {"pid": owners + np.int64(first_pid), "pos": rows.ordinals()}
     for table, numbers in ((_describe(distinct), codes), (playlists, owners)):
-        columns |= dict(zip(table.column_names, table.take(numbers).columns, strict=True))
+        columns |= {name: ids.spread(table[name], numbers, False) for name in table.column_names}
     return pa.table(columns)
 
 

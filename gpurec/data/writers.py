@@ -5,7 +5,7 @@ Text columns may come dictionary-encoded. Each distinct value is then escaped on
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -16,28 +16,37 @@ import pyarrow.parquet as pq
 
 from gpurec.data import atomic, ids, spreadsheet
 from gpurec.data.readers.sources import COMPRESSIONS, Source
+from gpurec.data.remote import Place
 from gpurec.errors import InputError
 from gpurec.resources import ordered_map
 
 Writer = Callable[[Iterator[pa.Table], pa.NativeFile], None]
 
 
-def write(tables: Iterable[pa.Table], path: Path) -> None:
+def write(tables: Iterable[pa.Table], path: Place) -> None:
     """The file appears once every table is in it. Writing overlaps the making of the next."""
     write_together({path: tables})
 
 
-def write_together(files: Mapping[Path, Iterable[pa.Table]]) -> None:
+def write_together(files: Mapping[Place, Iterable[pa.Table]]) -> None:
     """No file is replaced until all are written."""
     with ExitStack() as drafts:
         for path, tables in files.items():
-            writer = writer_for(path)
-            with _compressed(drafts.enter_context(atomic.replacing(path)), path) as stream:
-                writer(iter(tables), stream)
+            writer, stream = writer_for(path), drafts.enter_context(opened(path))
+            writer(iter(tables), stream)
+            stream.close()
 
 
-def writer_for(path: Path) -> Writer:
-    suffix = Source(path).suffix
+@contextmanager
+def opened(path: Place) -> Iterator[pa.NativeFile]:
+    """A stream, compressed as the name says, that becomes the file if the block ends well."""
+    compression = COMPRESSIONS.get(Path(path).suffix.lower())
+    with atomic.replacing(path) as draft, pa.output_stream(str(draft), compression) as stream:
+        yield stream
+
+
+def writer_for(path: Place) -> Writer:
+    suffix = Source(Path(path)).suffix
     if suffix not in _WRITERS:
         raise InputError(f"{path}: the name has to end in one of {', '.join(_WRITERS)}")
     return _WRITERS[suffix]
@@ -54,28 +63,27 @@ def plain(table: pa.Table) -> pa.Table:
     return pa.table(list(map(decode, table.columns)), table.column_names)
 
 
-def _compressed(draft: Path, path: Path) -> pa.NativeFile:
-    return pa.output_stream(str(draft), compression=COMPRESSIONS.get(path.suffix.lower()))
-
-
-def _in_background(work: Callable[[pa.Table], object], tables: Iterator[pa.Table]) -> None:
-    for _ in ordered_map(work, tables, 1):
-        pass
-
-
-def _parquet(tables: Iterator[pa.Table], stream: pa.NativeFile) -> None:
+def parquet(
+    tables: Iterator[pa.Table], stream: pa.NativeFile, footer: Mapping[bytes, str] | None = None
+) -> None:
     first = next(tables)
     numbers = [field.name for field in first.schema if pa.types.is_primitive(field.type)]
     with pq.ParquetWriter(
         stream,
         first.schema,
-        compression="snappy",
         use_dictionary=[name for name in first.column_names if name != "score"],
         dictionary_pagesize_limit=2**28,
         write_statistics=numbers,
         store_schema=False,  # so that dictionaries are read back as plain text
     ) as file:
         _in_background(lambda t: file.write_table(t, max(len(t), 1)), chain([first], tables))
+        if footer:
+            file.add_key_value_metadata(footer)
+
+
+def _in_background(work: Callable[[pa.Table], object], tables: Iterator[pa.Table]) -> None:
+    for _ in ordered_map(work, tables, 1):
+        pass
 
 
 def _each_text(column: pa.ChunkedArray, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
@@ -93,7 +101,9 @@ def _delimited(separator: str) -> Writer:
 
         def write_one(table: pa.Table) -> None:
             nonlocal is_first
-            cells = [_each_text(c, spreadsheet.escaped) if _is_text(c) else c for c in table.columns]
+            cells = [
+                _each_text(c, spreadsheet.escaped) if _is_text(c) else c for c in table.columns
+            ]
             if is_first:
                 stream.write(f"{separator.join(table.column_names)}\n".encode())
             options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator)
@@ -115,7 +125,7 @@ def _json_lines(tables: Iterator[pa.Table], stream: pa.NativeFile) -> None:
         for name, column in zip(table.column_names, table.columns, strict=True):
             values = _each_text(column, quoted) if _is_text(column) else column.cast(pa.string())
             pieces += [f'{"," if pieces else "{"}"{name}":', values.fill_null("null")]
-        _write_lines(pc.binary_join_element_wise(*pieces, "}\n", ""), stream)
+        write_lines(pc.binary_join_element_wise(*pieces, "}\n", ""), stream)
 
     _in_background(write_one, tables)
 
@@ -126,17 +136,17 @@ def _m3u(tables: Iterator[pa.Table], stream: pa.NativeFile) -> None:
         if number or len(pc.unique(table.column(0))) > 1:
             raise InputError("an M3U file holds one playlist; name a folder, with --format m3u")
         for row in table.to_pylist():
-            stream.write(m3u_entry(row).encode())
+            stream.write(_m3u_entry(row).encode())
 
 
-def m3u_entry(row: dict[str, object]) -> str:
+def _m3u_entry(row: dict[str, object]) -> str:
     names = " - ".join(str(row[key]) for key in ("artist_name", "track_name") if row.get(key))
     location = " ".join(str(row["track_uri"]).splitlines())
     location = f"./{location}" if location.startswith("#") else location
     return (f"#EXTINF:-1,{' '.join(names.splitlines())}\n" if names else "") + f"{location}\n"
 
 
-def _write_lines(lines: pa.Array | pa.ChunkedArray, stream: pa.NativeFile) -> None:
+def write_lines(lines: pa.Array | pa.ChunkedArray, stream: pa.NativeFile) -> None:
     lines = ids.whole(lines)
     if len(lines):
         everything = pa.ListArray.from_arrays([0, len(lines)], lines)
@@ -144,7 +154,7 @@ def _write_lines(lines: pa.Array | pa.ChunkedArray, stream: pa.NativeFile) -> No
 
 
 _WRITERS: dict[str, Writer] = {
-    ".parquet": _parquet,
+    ".parquet": parquet,
     ".csv": _delimited(","),
     ".tsv": _delimited("\t"),
     ".jsonl": _json_lines,

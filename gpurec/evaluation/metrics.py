@@ -58,7 +58,9 @@ class Judge:
         keys = groups.keys_of(catalog.tracks, "artist")
         if keys.null_count < len(keys):
             self._artist_keys = keys
-            own_keys = pc.coalesce(_taken(keys, in_catalog), groups.keys_of(answers.tracks, "artist"))
+            own_keys = pc.coalesce(
+                ids.taken(keys, in_catalog), groups.keys_of(answers.tracks, "artist")
+            )
             self._artists, self._artist_of_answer = ids.number(own_keys)
 
     def measure(self, lists: Playlists) -> Measured:
@@ -92,7 +94,8 @@ class Judge:
             "r_precision": counts["early_hits"] / size,
             "r_precision_artist": missing if self._artist_keys is None else credited / size,
             "ndcg": counts["gain"] / np.cumsum(hits.DISCOUNTS)[size.clip(max=hits.DEPTH) - 1],
-            "clicks": np.where(first, first - 1, hits.DEPTH + _TRACKS_PER_CLICK) // _TRACKS_PER_CLICK,
+            "clicks": np.where(first, first - 1, hits.DEPTH + _TRACKS_PER_CLICK)
+            // _TRACKS_PER_CLICK,
             "hit@1": first == 1,
             "hit@10": (first >= 1) & (first <= 10),
             "recall": counts["hits"] / size,
@@ -106,7 +109,7 @@ class Judge:
             none = Rows.of_lengths(np.zeros(len(self.answers), np.int64))
             return none, np.full(len(lists.tracks), ids.UNKNOWN, np.int32)
         artists = Rows(self._hidden.offsets, self._artist_of_answer[self._hidden.items])
-        listed = ids.look_up(_taken(self._artist_keys, in_catalog), self._artists)
+        listed = ids.look_up(ids.taken(self._artist_keys, in_catalog), self._artists)
         in_answers = ids.look_up(lists.track_ids, self.answers.track_ids)
         listed = np.where(in_answers >= 0, self._artist_of_answer[in_answers], listed)
         return artists.where(artists.items >= 0), listed
@@ -125,7 +128,3 @@ class Judge:
                 f"{self.answers.pids[int(leaked[0])]}; lists that were trained on their answers "
                 "measure nothing, so give the split's train as --catalog"
             )
-
-
-def _taken(values: pa.Array, places: Array) -> pa.Array:
-    return values.take(pa.array(places, mask=places == ids.UNKNOWN))

@@ -1,19 +1,19 @@
 """Holds playlists out of a corpus, and cuts each into a query and its answer."""
 
+import os
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 import pyarrow as pa
 
-from gpurec.data import atomic, cuts, writers
+from gpurec import progress
+from gpurec.choices import PROTOCOLS
+from gpurec.data import atomic, cuts, remote, writers
 from gpurec.data.playlists import Playlists
+from gpurec.data.readers import Data, Reading, ReadOptions, read_playlists
 from gpurec.data.rows import Array
-from gpurec.errors import InputError, warn
-from gpurec.model.settings import check_choice, check_seed
-
-PROTOCOLS = ("challenge", "leave-one-out", "seeds", "fraction")
+from gpurec.errors import InputError, check_choice, check_seed, warn
 
 _USUAL_QUERIES = 10_000
 _USUAL_SHARE, _LARGEST_SHARE = 0.2, 0.5
@@ -66,7 +66,9 @@ class Protocol:
             return CHALLENGE
         if self.name == "seeds":
             return tuple(Scenario(f"seeds-{n}", n, n + 1) for n in dict.fromkeys(self.seeds))
-        return (Scenario(self.name if self.name != "fraction" else f"hidden-{self.fraction:g}", 0, 2),)
+        return (
+            Scenario(self.name if self.name != "fraction" else f"hidden-{self.fraction:g}", 0, 2),
+        )
 
 
 class Split(NamedTuple):
@@ -74,15 +76,33 @@ class Split(NamedTuple):
     queries: Playlists
     answers: Playlists
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | os.PathLike[str]) -> None:
         """As `train.parquet`, `queries.parquet` and `answers.parquet`; all three, or none."""
-        files = {Path(folder) / f"{name}.parquet": part for name, part in self._asdict().items()}
+        files = {
+            remote.child(remote.place(folder), f"{name}.parquet"): part
+            for name, part in self._asdict().items()
+        }
         for file in files:
             atomic.check_apart(file, self.train.files)
         writers.write_together({file: part.tables() for file, part in files.items()})
 
 
-def split(corpus: Playlists, protocol: Protocol) -> Split:
+def split(
+    data: Data,
+    protocol: Protocol | str | None = None,
+    output: str | os.PathLike[str] | None = None,
+    **reading: Unpack[Reading],
+) -> Split:
+    """Train, queries and answers, by default in the challenge's ten scenarios."""
+    protocol = Protocol(protocol) if isinstance(protocol, str) else protocol or Protocol()
+    parts = _split(read_playlists(data, ReadOptions(**reading)), protocol)
+    if output is not None:
+        with progress.task("Writing"):
+            parts.save(output)
+    return parts
+
+
+def _split(corpus: Playlists, protocol: Protocol) -> Split:
     rng, scenarios = np.random.default_rng(protocol.seed), protocol.scenarios()
     lengths = cuts.distinct_lengths(corpus)
     scenario_of = _choose(lengths, _titled(corpus), protocol, rng)

@@ -4,14 +4,14 @@ import importlib.util
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
+from gpurec.choices import DEVICES
 from gpurec.data.rows import Array, Rows
-from gpurec.errors import DeviceError, InputError, warn
+from gpurec.errors import DeviceError, check_choice, warn
 from gpurec.kernels.structures import Forest, Index, Queries, Term
 from gpurec.resources import Item, Result
-
-DEVICES = ("auto", "cpu", "cuda")
 
 Held = TypeVar("Held")
 Search = Callable[[Queries, int], Array]
@@ -43,8 +43,10 @@ class Device(ABC):
     # The rest take and give this device's own arrays.
 
     @abstractmethod
-    def top(self, terms: Sequence[Term], scales: Array, unit: float, excluded: Rows, k: int) -> Array:
-        """For each query, the k best keys of `sum(terms) * scales * unit`, in falling order."""
+    def top(
+        self, terms: Sequence[Term], scales: Array, units: Array, excluded: Rows, k: int
+    ) -> Array:
+        """For each query, the k best keys of `sum(terms) * scales * units`, in falling order."""
 
     @abstractmethod
     def sums_at(self, matrix: Rows, width: int, rows: Array, weights: Array, items: Array) -> Array:
@@ -82,8 +84,19 @@ class Device(ABC):
         held: Held = self._kept[key][1]
         return held
 
+    def forget(self, purpose: str = "") -> None:
+        """Let go of what was kept for purposes that start so."""
+        self._kept = {
+            key: kept for key, kept in self._kept.items() if not key[0].startswith(purpose)
+        }
+
     def resident(self, value: Held) -> Held:
         """`put`, for a part of the model: it is copied once and stays."""
+        if not self.is_gpu:
+            return value
+        if isinstance(value, tuple):  # part by part, so that shared parts are held once
+            parts = partial(type(value), *map(self.resident, value))
+            return cast("Held", self.keep("resident", value, parts))
         return self.keep("resident", value, lambda: self.put(value))
 
     @contextmanager
@@ -92,10 +105,18 @@ class Device(ABC):
         yield
 
 
+def card_count(device: Device) -> int:
+    """How many devices like this one the machine has."""
+    if not device.is_gpu:
+        return 1
+    from gpurec.kernels.cuda.detect import count_cards
+
+    return count_cards()
+
+
 def choose(name: str, threads: int, memory: int, card: int = 0) -> Device:
     """`auto` takes a GPU that works, and says so if it has to pass over one that does not."""
-    if name not in DEVICES:
-        raise InputError(f"no device {name!r}; choose from {', '.join(DEVICES)}")
+    check_choice("device", name, DEVICES)
     if name == "cuda" or (name == "auto" and importlib.util.find_spec("cupy")):
         try:
             from gpurec.kernels.cuda.detect import open_card

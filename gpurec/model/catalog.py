@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpurec.data import ids, songs
 from gpurec.data.folder import Store
@@ -53,9 +52,9 @@ class Catalog:
         unknown = np.flatnonzero(numbers == ids.UNKNOWN)
         if not len(unknown) or "track_name" not in tracks.column_names:
             return numbers
-        unnamed = pc.starts_with(track_ids.take(unknown).cast(pa.string()), songs.PREFIX)
-        by_name = unknown[unnamed.to_numpy(zero_copy_only=False)]
-        numbers[unknown] = self.numbers(songs.song_ids(tracks.take(unknown)).fill_null(""))
+        by_name = unknown[songs.are_made_up(track_ids.take(unknown))]
+        if self._store.manifest["made_up_ids"]:
+            numbers[unknown] = self.numbers(songs.song_ids(tracks.take(unknown)).fill_null(""))
         if len(by_name) and self.column("track_name") is not None:
             known = self.table("track_name", "artist_name", "album_name")
             numbers[by_name] = songs.match(tracks.take(by_name), known)
@@ -81,7 +80,10 @@ class Catalog:
             held[tracks] = True
             distinct, places = np.flatnonzero(held), (np.cumsum(held, dtype=np.int32) - 1)[tracks]
         shown = self.table(*_SHOWN).take(distinct)
-        return {name: spread(shown[name], places, name == "track_uri") for name in shown.column_names}
+        return {
+            name: ids.spread(shown[name], places, name == "track_uri")
+            for name in shown.column_names
+        }
 
     @cached_property
     def _by_id(self) -> Array:
@@ -96,13 +98,3 @@ class Catalog:
         place = bisect_left(self._by_id, track_id, key=lambda track: known[track].as_py())
         track = int(self._by_id[min(place, self.size - 1)])
         return track if known[track].as_py() == track_id else ids.UNKNOWN
-
-
-def spread(values: pa.Array | pa.ChunkedArray, places: Array, distinct: bool = True) -> pa.Array:
-    """`values.take(places)`, with text left in a dictionary that repeats nothing."""
-    values, indices = ids.whole(values), pa.array(places.astype(np.int32, copy=False))
-    if not pa.types.is_string(values.type):
-        return values.take(indices)
-    if distinct:
-        return pa.DictionaryArray.from_arrays(indices, values, safe=False)
-    return values.dictionary_encode().take(indices)

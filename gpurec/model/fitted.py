@@ -3,12 +3,15 @@
 from dataclasses import replace
 from functools import cached_property
 
+from gpurec.choices import MATCHERS
 from gpurec.data import stored
 from gpurec.data.folder import MANIFEST, Store
 from gpurec.data.playlists import Playlists
 from gpurec.errors import cause
 from gpurec.kernels import device
 from gpurec.kernels.device import Device
+from gpurec.matcher.features import Learned
+from gpurec.matcher.forest import Matcher
 from gpurec.model.catalog import Catalog
 from gpurec.model.settings import Settings
 from gpurec.resources import memory_budget, thread_count
@@ -17,6 +20,7 @@ from gpurec.scoring.evidence import Voters
 from gpurec.scoring.method import Scope
 from gpurec.scoring.settings import BlendSettings
 from gpurec.scoring.signals import Signals
+from gpurec.scoring.vectors import Vectors
 
 
 class Fitted:
@@ -40,6 +44,24 @@ class Fitted:
     @cached_property
     def signals(self) -> Signals:
         return signals.load(self.store, self.index)
+
+    @cached_property
+    def learned(self) -> Learned:
+        artists = None
+        if self.signals.artists is not None and "artist_vectors.row_of" in self.store:
+            artists = Vectors.load(
+                self.store, "artist_vectors", self.signals.artists.tracks_of.height
+            )
+        return Learned(Vectors.load(self.store, "track_vectors", self.catalog.size), artists)
+
+    @cached_property
+    def matchers(self) -> dict[str, Matcher]:
+        names = [name for name in MATCHERS if name in self.settings.extras]
+        return {name: Matcher.load(self.store, name) for name in names}
+
+    @cached_property
+    def doc2vec(self) -> Vectors:
+        return Vectors.load(self.store, "doc2vec", self.catalog.size)
 
     def holds(self, playlists: Playlists) -> bool:
         return playlists is vars(self).get("playlists")

@@ -1,26 +1,47 @@
 """From a corpus to everything in a model that needs no training."""
 
-from dataclasses import asdict
+import importlib
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from gpurec import progress
-from gpurec.data import ids, stored
+from gpurec.data import ids, songs, stored
 from gpurec.data.folder import Store
 from gpurec.data.playlists import Playlists
+from gpurec.data.readers import Data, ReadOptions, rapids, read_playlists
 from gpurec.data.rows import Array
 from gpurec.errors import InputError
-from gpurec.model import groups
+from gpurec.kernels.device import choose
+from gpurec.model import groups, releases
 from gpurec.model.settings import Settings
+from gpurec.resources import check_fits
 from gpurec.scoring import index, signals
 
+_BYTES_PER_ENTRY = 48
 
-def build(corpus: Playlists, settings: Settings, threads: int | None = None) -> Store:
+
+def read(data: Data, options: ReadOptions, device: str) -> Playlists:
+    """With the `rapids` extra and a GPU that works, cuDF decodes the Parquet."""
+    wants_card = device == "cuda" or (device == "auto" and rapids.is_installed())
+    if wants_card and (card := choose(device, 1, 1)).is_gpu and rapids.is_installed():
+        with card.active():
+            return read_playlists(data, replace(options, frames=importlib.import_module("cudf")))
+    return read_playlists(data, options)
+
+
+def build(
+    corpus: Playlists,
+    settings: Settings,
+    threads: int | None = None,
+    memory: int | str | None = None,
+) -> Store:
     """`corpus` has its tracks in id order, as a reader leaves them, which settles ties."""
     source = ", ".join(map(str, corpus.files[:3])) or "the corpus"
     if not len(corpus.tracks):
         raise InputError(f"{source}: the playlists hold no tracks")
+    check_fits(len(corpus.entries.items) * _BYTES_PER_ENTRY, memory, f"indexing {source}")
     with progress.task("Indexing"):
         ordered = signals.order_matters(corpus.entries)
         weights = _playlist_weights(corpus, settings, source)
@@ -33,12 +54,16 @@ def build(corpus: Playlists, settings: Settings, threads: int | None = None) -> 
             if numbered := groups.number(corpus.tracks, built.popularity, kind):
                 of_track, contents[f"{kind}s"] = numbered
                 grouped[f"{kind}s"] = of_track, ids.whole(contents[f"{kind}s"]["name"])
+        if "artists" in grouped and "track_name" in corpus.tracks.column_names:
+            names = ids.whole(corpus.tracks["track_name"])
+            contents |= releases.contents(names, grouped["artists"][0])
         contents |= signals.build(corpus, built, grouped, ordered, threads).contents()
     manifest = {
         "playlists": len(corpus),
         "tracks": len(corpus.tracks),
         "entries": len(corpus.entries.items),
         "columns": corpus.details.column_names + corpus.tracks.column_names,
+        "made_up_ids": bool(songs.are_made_up(corpus.track_ids).any()),
         "settings": asdict(settings),
     }
     return Store({**stored.contents(corpus), **index.contents(built), **contents}, manifest)

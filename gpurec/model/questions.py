@@ -1,6 +1,8 @@
 """Query playlists, put into one model's numbers."""
 
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +12,7 @@ from gpurec.data import ids
 from gpurec.data.playlists import Playlists
 from gpurec.data.rows import Array, Rows
 from gpurec.errors import InputError, counted, warn
-from gpurec.model import groups
+from gpurec.model import groups, releases
 from gpurec.model.fitted import Fitted
 from gpurec.scoring import texts
 from gpurec.scoring.method import Batch
@@ -30,7 +32,8 @@ class Questions:
             self.numbers = model.catalog.numbers_of(playlists.tracks)
         unknown = self.numbers == ids.UNKNOWN
         self.seeds = len(playlists.entries.items)
-        self.unknown_seeds = int(np.count_nonzero(unknown[playlists.entries.items]))
+        pieces = playlists.entries.pieces() if unknown.any() else ()
+        self.unknown_seeds = sum(int(np.count_nonzero(unknown[rows.items])) for rows, _ in pieces)
 
     def check_known(self, max_unknown: float) -> None:
         """A batch that is nearly all unknown means a changed id format, not a result."""
@@ -52,32 +55,33 @@ class Questions:
         seeds: Array = self.numbers[entries[:: len(entries) // _SEEDS_TO_PLAN_BY + 1]]
         return seeds[seeds != ids.UNKNOWN]
 
-    def batch(self, queries: Array, with_signals: bool = True) -> Batch:
+    def batch(self, queries: Array, with_signals: bool = True, with_songs: bool = False) -> Batch:
         """Without signals, only what cosine and the baselines need is filled in."""
         offsets, places = self.playlists.entries.places(queries)
         entries = Rows(offsets, self.playlists.entries.items[places])
         tracks = self.numbers[entries.items]
         known = tracks != ids.UNKNOWN
-        seeds = Rows.of_pairs(entries.owners()[known], tracks[known], len(queries))
+        batch = Batch.of_seeds(Rows.of_pairs(entries.owners()[known], tracks[known], len(queries)))
 
         pids = self.playlists.pids.take(queries).cast(pa.string()).cast(pa.binary()).to_pylist()
         salts = np.fromiter(map(xxhash.xxh3_64_intdigest, pids), np.uint64, len(pids))
-        none = Rows.of_lengths(np.zeros(len(queries), np.int64))
-        own = Rows(np.arange(len(queries) + 1), queries.astype(np.int32)) if self.are_own else none
-        is_start, titles = np.zeros(len(queries), bool), pa.repeat("", len(queries))
-        if not with_signals:
-            return Batch(seeds, seeds, salts, own, none, none, none, is_start, titles)
-
-        if self._model.signals.passages is not None:
-            is_start = self._are_starts(entries, places)
-        if "name" in self.playlists.details.column_names:
-            titles = texts.normalised(ids.whole(self.playlists.details["name"]).take(queries))
-        distinct = entries.without_repeats()
-        sequence, artists, albums = (
-            Rows(distinct.offsets, numbers[distinct.items])
-            for numbers in (self.numbers, *self._groups)
-        )
-        return Batch(seeds, seeds, salts, own, sequence, artists, albums, is_start, titles)
+        more: dict[str, Any] = {"salts": salts}
+        if self.are_own:
+            more["own"] = Rows(np.arange(len(queries) + 1), queries.astype(np.int32))
+        if with_songs:
+            songs = self._songs[entries.items]
+            more["songs"] = Rows(offsets, songs).where(songs != ids.UNKNOWN)
+        if with_signals:
+            distinct = entries.without_repeats()
+            numberings = zip(
+                ("sequence", "artists", "albums"), (self.numbers, *self._groups), strict=True
+            )
+            more |= {name: Rows(distinct.offsets, of[distinct.items]) for name, of in numberings}
+            if self._model.signals.passages is not None:
+                more["is_start"] = self._are_starts(entries, places)
+            if "name" in self.playlists.details.column_names:
+                more["titles"] = texts.normalised(self.playlists.details["name"].take(queries))
+        return replace(batch, **more)
 
     def _are_starts(self, entries: Rows, places: Array) -> Array:
         """Positions that leave many gaps belong to tracks from all over a playlist."""
@@ -101,3 +105,13 @@ class Questions:
                 numbers[unknown] = self._model.catalog.group_numbers(kind, keys)
             found.append(numbers)
         return found
+
+    @cached_property
+    def _songs(self) -> Array:
+        """Each track's song in the model; an unknown track may be a release of a known song."""
+        store, size = self._model.store, self._model.catalog.size
+        songs: Array = store.numbers("songs.of_track", size, size)[self.numbers]
+        unknown = np.flatnonzero(self.numbers == ids.UNKNOWN)
+        names = groups.column(self.playlists.tracks, "track_name").take(unknown)
+        songs[unknown] = releases.numbers(store, names, self._groups[0][unknown])
+        return songs

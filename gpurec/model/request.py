@@ -2,26 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import Any
 
-from gpurec.errors import InputError
+from gpurec.choices import DEVICES, ENGINES, METHODS
+from gpurec.data.readers import Reading, ReadOptions
+from gpurec.errors import InputError, check_choice, check_seed
+from gpurec.resources import memory_budget, thread_count
 
-METHODS = ("auto", "cosine", "popular", "random")
-ENGINES = ("fused", "blocks")
 
-
-class Options(TypedDict, total=False):
+class Options(Reading, total=False):
     """The keywords of `recommend`; `Request` gives their meanings and defaults."""
 
     method: str
     engine: str
     device: str
-    threads: int | None
-    memory: int | str | None
     max_unknown: float
     seed: int
-    columns: Mapping[str, str]
-    skip_bad_rows: bool
+    allow: Any
+    deny: Any
+    max_per_artist: int | None
+    distinct_songs: bool
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,30 @@ class Request:
     """The share of a large batch's seeds that may be unknown to the model."""
     seed: int = 0
     """For the method `random`."""
+    allow: Any = None
+    """Tracks or artists: files, a frame or a list of ids."""
+    deny: Any = None
+    """Likewise; or for single playlists, a table with a pid column or a dict of pid to ids."""
+    max_per_artist: int | None = None
+    distinct_songs: bool = False
+    """No other release of a seed or of a listed song."""
     columns: Mapping[str, str] = field(default_factory=dict)
     skip_bad_rows: bool = False
 
     def __post_init__(self) -> None:
-        for what, value, choices in (("method", self.method, METHODS), ("engine", self.engine, ENGINES)):
-            if value not in choices:
-                raise InputError(f"no {what} {value!r}; choose from {', '.join(choices)}")
-        if self.k < 1:
-            raise InputError(f"k must be 1 or more, not {self.k}")
+        check_choice("method", self.method, METHODS)
+        check_choice("engine", self.engine, ENGINES)
+        check_choice("device", self.device, DEVICES)
+        check_seed(self.seed)
+        thread_count(self.threads)
+        memory_budget(self.memory)
+        for name, value in (("k", self.k), ("max-per-artist", self.max_per_artist)):
+            if value is not None and value < 1:
+                raise InputError(f"{name} must be 1 or more, not {value}")
         if not 0 <= self.max_unknown <= 1:
             raise InputError(f"max-unknown is a share from 0 to 1, not {self.max_unknown}")
         if self.engine == "blocks" and self.method not in ("auto", "cosine"):
             raise InputError(f"the engine `blocks` computes cosine, not {self.method}")
+
+    def reading(self) -> ReadOptions:
+        return ReadOptions(self.columns, self.skip_bad_rows, self.threads, self.memory, spill=True)

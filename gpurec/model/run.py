@@ -1,31 +1,34 @@
-"""One call to `recommend`: queries go in, and tables come out a chunk at a time."""
+"""One call to `recommend`: its queries, rules and devices, and a tally of how it went."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from queue import Empty, SimpleQueue
 
 import numpy as np
 import pyarrow as pa
 
 from gpurec import progress
+from gpurec.choices import SOURCES
 from gpurec.data.playlists import Playlists
+from gpurec.data.remote import Place
 from gpurec.data.rows import Array
-from gpurec.kernels.device import Device
+from gpurec.kernels.device import Device, card_count
 from gpurec.model import methods
-from gpurec.model.catalog import spread
+from gpurec.model.fitted import Fitted
 from gpurec.model.questions import Questions
 from gpurec.model.request import Request
-from gpurec.resources import memory_budget
-from gpurec.scoring import audit
-from gpurec.scoring.lists import NO_LIMITS, Lister, Lists
-from gpurec.scoring.method import SOURCES, Scope
+from gpurec.model.rules import Match, Rules
+from gpurec.model.scorer import Scorer, to_table
+from gpurec.resources import memory_budget, ordered_map, thread_count
+from gpurec.scoring.lists import Lists
+from gpurec.scoring.method import Batch
 
-if TYPE_CHECKING:
-    from gpurec.model.model import Model
+BYTES_PER_ROW = 200
+"""What a row of results takes in memory, with its ids and names."""
 
 _ROWS_PER_CHUNK = {False: 1_000_000, True: 5_000_000}  # a GPU needs more to stay busy
-_BYTES_PER_ROW = 400
+_CHUNKS_IN_FLIGHT = 8
 _POPULAR = SOURCES.index("popular")
 
 
@@ -35,15 +38,18 @@ class Summary:
 
     method: str
     device: str
-    queries: int = 0
+    queries: int
+    seeds: int
+    unknown_seeds: int
+    rules: list[Match] = field(default_factory=list)
     rows: int = 0
-    seeds: int = 0
-    unknown_seeds: int = 0
     filler_rows: int = 0
     """Rows that the method had no track for, and that popularity filled."""
     coverage: float = 0.0
     """The share of the catalogue that is in some list."""
     seconds: float = 0.0
+    waiting_parts: int = 0
+    """Of a job: the parts that other shards have yet to write."""
 
     @property
     def filler_share(self) -> float:
@@ -51,74 +57,92 @@ class Summary:
 
 
 class Run:
-    """Iterate for the tables; `summary` is complete after the last."""
+    """Iterate for the tables of results; `summary` is complete after the last."""
 
-    def __init__(self, model: "Model", queries: Playlists, request: Request) -> None:
-        self._started = time.perf_counter()
-        self._model, self._request = model, request
-        self._questions = questions = Questions(queries, model.catalog)
-        questions.check_known(model.catalog, request.max_unknown)
-        self._method = methods.resolve(model, request)
-        self._device = model.device(request.device, request.threads, request.memory)
+    def __init__(self, model: Fitted, queries: Playlists, request: Request) -> None:
+        self._started, self.started_at = time.perf_counter(), time.time()
+        self.model, self.queries = model, queries
+        self.request = replace(request, method=methods.resolve(model, request))
+        self.rules = Rules(model, request)
+        self.rules.check_pids(queries.pids)
+        self.questions = Questions(queries, model)
+        self.questions.check_known(request.max_unknown)
         self._listed = np.zeros(model.catalog.size, bool)
-        self.summary = Summary(self._method, self._device.name, len(queries))
-        self.summary.seeds, self.summary.unknown_seeds = questions.seeds, questions.unknown_seeds
+        counts = len(queries), self.questions.seeds, self.questions.unknown_seeds
+        self.summary = Summary(self.request.method, "", *counts, self.rules.matches)
+
+    @property
+    def list_length(self) -> int:
+        return min(self.request.k, self.model.catalog.size)
+
+    def inputs(self) -> list[Place]:
+        return [*self.queries.files, *self.rules.files, *self.model.store.places()]
 
     def __iter__(self) -> Iterator[pa.Table]:
         for queries, lists in self.lists():
-            yield self._table(queries, lists)
+            yield self.table(queries, lists)
+
+    def table(self, queries: Array, lists: Lists) -> pa.Table:
+        return to_table(self.model, self.request.method, self.queries.pids.take(queries), lists)
 
     def lists(self) -> Iterator[tuple[Array, Lists]]:
         """The lists as numbers, with the numbers of their queries."""
-        device, request, batch_of = self._device, self._request, self._questions.batch
-        with progress.task("Recommending", self.summary.queries) as advance:
-            with device.active():
-                lister = self._lister(device, self._questions.sample_of_seeds())
-            auditor = None
-            if device.is_gpu:
-                cpu = self._model.device("cpu", request.threads, request.memory)
-                auditor = self._lister(cpu, np.empty(0, np.int32), "fused")
-            for queries in self._chunks(lister.k):
-                with device.active():
-                    lists = lister.lists(queries, batch_of)
-                if auditor:
-                    audit.check(lists, queries, batch_of, auditor, request.engine == "fused")
-                self._count(lists)
+        request, count = self.request, len(self.queries)
+        device = self.device()
+        affordable = memory_budget(request.memory) // (_CHUNKS_IN_FLIGHT * BYTES_PER_ROW)
+        size = min(_ROWS_PER_CHUNK[device.is_gpu], affordable) // max(self.list_length, 500)
+        size = max(min(size, -(-count // card_count(device))), 1)
+        chunks = (np.arange(at, min(at + size, count)) for at in range(0, count, size))
+        with progress.task("Recommending", count) as advance:
+            for queries, lists in self.each(chunks, count > size):
+                self.tally(*health(request.method, lists), lists.tracks.items)
                 advance(len(queries))
                 yield queries, lists
-        self.summary.coverage = np.count_nonzero(self._listed) / len(self._listed)
+
+    def each(self, chunks: Iterable[Array], many: bool = True) -> Iterator[tuple[Array, Lists]]:
+        """Scores the chunks in the background, one at a time on each card, and keeps their order."""
+        request, device = self.request, self.device()
+        cards = card_count(device) if many else 1
+        self.summary.device = device.name + (f" x {cards}" if cards > 1 else "")
+        ready, unopened = SimpleQueue[Scorer](), iter(range(cards))
+
+        def work(queries: Array) -> tuple[Array, Lists]:
+            try:
+                scorer = ready.get_nowait()
+            except Empty:
+                seeds = self.questions.sample_of_seeds()
+                scorer = Scorer(
+                    self.model, request, self.rules.constraints, seeds, next(unopened, 0)
+                )
+            try:
+                return queries, scorer.score(self.batch(queries))
+            finally:
+                ready.put(scorer)
+
+        in_background = many and (device.is_gpu or request.threads != 1)
+        return ordered_map(work, chunks, cards) if in_background else map(work, chunks)
+
+    def device(self) -> Device:
+        return self.model.device(self.request.device, self.request.threads, self.request.memory)
+
+    def writers(self) -> int:
+        """How many threads it takes to write results as fast as they come."""
+        return min(thread_count(self.request.threads), 8) if self.device().is_gpu else 1
+
+    def batch(self, queries: Array) -> Batch:
+        with_signals = methods.needs_signals(self.request.method)
+        batch = self.questions.batch(queries, with_signals, self.request.distinct_songs)
+        return self.rules.restrict(batch, self.queries.pids.take(queries))
+
+    def tally(self, rows: int, filler_rows: int, listed: Array) -> None:
+        self._listed[listed] = True
+        self.summary.rows += rows
+        self.summary.filler_rows += filler_rows
+        self.summary.coverage = int(np.count_nonzero(self._listed)) / len(self._listed)
         self.summary.seconds = time.perf_counter() - self._started
 
-    def _lister(self, device: Device, seeds: Array, engine: str | None = None) -> Lister:
-        scope = Scope(self._model.index, device, None, seeds)
-        request = self._request
-        method = methods.prepare(self._model, self._method, scope, engine or request.engine, request)
-        return Lister(scope, method, NO_LIMITS, request.k)
 
-    def _chunks(self, k: int) -> list[Array]:
-        affordable = memory_budget(self._request.memory) // (4 * _BYTES_PER_ROW)
-        size = max(min(_ROWS_PER_CHUNK[self._device.is_gpu], affordable) // max(k, 500), 1)
-        count = self.summary.queries
-        return np.array_split(np.arange(count), -(-count // size))
-
-    def _count(self, lists: Lists) -> None:
-        self._listed[lists.tracks.items] = True
-        self.summary.rows += len(lists.sources)
-        if self._method != "popular":
-            self.summary.filler_rows += int(np.count_nonzero(lists.sources == _POPULAR))
-
-    def _table(self, queries: Array, lists: Lists) -> pa.Table:
-        tracks = self._model.catalog.describe(lists.tracks.items)
-        scores = lists.scores
-        if self._method == "popular":
-            scores = self._model.index.popularity[lists.tracks.items].astype(np.float32)
-        return pa.table(
-            {
-                "pid": spread(self._questions.playlists.pids.take(queries), lists.tracks.owners()),
-                "rank": lists.tracks.ordinals().astype(np.int32) + np.int32(1),
-                "track_uri": tracks.pop("track_uri"),
-                "score": scores,
-                "source": spread(pa.array(SOURCES), lists.sources),
-                **tracks,
-            }
-        )
+def health(method: str, lists: Lists) -> tuple[int, int]:
+    """How many rows there are, and how many of them are filler."""
+    filler = 0 if method == "popular" else np.count_nonzero(lists.sources == _POPULAR)
+    return len(lists.sources), int(filler)

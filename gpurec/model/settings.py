@@ -6,12 +6,9 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from gpurec.errors import InputError, cause
+from gpurec.choices import EXTRAS, WEIGHTS
+from gpurec.errors import InputError, cause, check_choice, check_seed
 from gpurec.scoring.settings import BlendSettings
-
-WEIGHTS = ("none", "followers")
-MATCHERS = ("ranker", "adaboost")
-EXTRAS = (*MATCHERS, "doc2vec")
 
 
 @dataclass(frozen=True)
@@ -36,16 +33,6 @@ class Settings:
     @classmethod
     def of_manifest(cls, stored: Mapping[str, Any]) -> "Settings":
         return cls(**{**stored, "extras": tuple(stored["extras"])})
-
-
-def check_choice(what: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise InputError(f"no {what} {value!r}; choose from {', '.join(choices)}")
-
-
-def check_seed(seed: int) -> None:
-    if not 0 <= seed < 2**32:
-        raise InputError(f"a seed lies between 0 and {2**32 - 1}, which {seed} does not")
 
 
 def read_blend(path: Path) -> dict[str, float]:

@@ -1,7 +1,5 @@
 """A GPU's work is published only if the CPU agrees with a sample of it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gpurec.data.rows import Array
@@ -13,17 +11,15 @@ _SAMPLE = 4
 _TOLERANCE = 1e-4
 
 
-def check(
-    lists: Lists, queries: Array, batch_of: Callable[[Array], Batch], cpu: Lister, exactly: bool
-) -> None:
+def check(lists: Lists, batch: Batch, cpu: Lister, exactly: bool) -> None:
     """Rescore queries spread from the fewest seeds to the most, and one that has none."""
-    seeds = batch_of(queries).seeds.lengths()
+    seeds = batch.seeds.lengths()
     by_size = np.argsort(seeds, kind="stable")
-    first_seeded = min(np.count_nonzero(seeds == 0), len(queries) - 1)
-    spread = np.linspace(first_seeded, len(queries) - 1, _SAMPLE).astype(np.int64)
+    first_seeded = min(np.count_nonzero(seeds == 0), len(seeds) - 1)
+    spread = np.linspace(first_seeded, len(seeds) - 1, _SAMPLE).astype(np.int64)
     sample = np.unique(by_size[np.append(spread, 0)])
 
-    expected = cpu.lists(queries[sample], batch_of)
+    expected = cpu.lists(batch.take(sample))
     offsets, places = lists.tracks.places(sample)
     agree = np.array_equal(offsets, expected.tracks.offsets) and (
         np.array_equal(lists.scores[places], expected.scores)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from gpurec.choices import SOURCES
 from gpurec.data.rows import Array, scramble
-from gpurec.scoring.method import SOURCES, Batch, Method, Ranked, Scope
+from gpurec.scoring.method import Batch, Method, Ranked, Scope
 
 _ROUNDS = 4
 

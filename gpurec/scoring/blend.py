@@ -4,18 +4,19 @@
 playlists with the same artists, passages with the last seeds, and the seeds' artists and albums.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
 from gpurec.kernels.structures import Term
-from gpurec.scoring.evidence import ONE, Evidence, Near, Voters, Weighted
+from gpurec.scoring.evidence import Evidence, Near, Voters, Weighted
 from gpurec.scoring.method import Batch, Method, Ranked, in_pieces
 from gpurec.scoring.signals import WHOLE_SHARE, Groups
 
-_Ballot = tuple[Near | None, float, Array]
-"""Some playlists, the power that makes their votes, and what those add up to for each query."""
+_Terms = Iterator[tuple[str, Term]]
+
+_MOST_TERMS = 5
 
 
 def prepare(voters: Voters, name: str) -> Method:
@@ -28,82 +29,94 @@ def prepare(voters: Voters, name: str) -> Method:
 
 def search(evidence: Evidence, name: str, depth: int) -> Array:
     """The best keys of the named method, on the device, for one of a batch's `pieces`."""
-    voters, device = evidence.voters, evidence.voters.device
-    terms = _TERMS[name](evidence)
+    voters, count = evidence.voters, evidence.batch.seeds.height
+    playlists = voters.device.resident(voters.index.tracks_of)
+    every = terms(evidence, name).values()
+    ballots = [term for term in every if term.matrix is playlists]
+    summed = [
+        _side_by_side(ballots, count, voters),
+        *(t for t in every if t.matrix is not playlists),
+    ]
+    if len(summed) > 1:  # always as many, so that one compiled kernel serves every corpus
+        nobody = voters.device.put(Rows.of_lengths(np.zeros(count, np.int64)))
+        summed += [summed[0]._replace(rows=nobody)] * (_MOST_TERMS - len(summed))
+    return voters.top(summed, scales(evidence, name), evidence.batch.excluded, depth)
+
+
+def terms(evidence: Evidence, name: str) -> dict[str, Term]:
+    """The method's sum, signal by signal."""
+    settings, seeds = evidence.voters.settings, evidence.batch.seeds.lengths()
+    everyone = np.ones(len(seeds))
+    if name == "title":
+        return dict(_of_title(evidence, everyone))
+    found = dict(_ballot(evidence, "neighbors", evidence.neighbors, settings.sharpness, everyone))
+    if name == "blend":
+        doubt = 1 / (1 + seeds)  # a title says less the more seeds there are
+        found |= _of_title(evidence, doubt)
+        found |= _of_artists(evidence, doubt)
+        found |= _of_albums_and_order(evidence)
+    return found
+
+
+def scales(evidence: Evidence, name: str) -> Array:
+    """What each track's votes are multiplied by: 0 where a rule bars it."""
+    voters = evidence.voters
     # Without seeds to say otherwise, a popular track is the better guess.
     damping = voters.settings.damping * (name != "title" and len(evidence.batch.seeds.items) > 0)
     popularity, eligible = voters.index.popularity, voters.scope.eligible
-    scales = voters.derived(f"damped by {damping}", popularity, lambda: popularity**-damping)
-    if eligible is not None:
-        scales = voters.for_run(f"eligible {damping}", lambda: scales * device.put(eligible))
-    excluded = device.put(evidence.batch.excluded)
-    return device.top(terms, scales, 1 / ONE, excluded, min(depth, len(popularity)))
+    damped = voters.derived(f"damped by {damping}", popularity, lambda: popularity**-damping)
+    if eligible is None:
+        return damped
+    return voters.for_run(f"eligible at {damping}", lambda: damped * voters.device.put(eligible))
 
 
-def _neighbors(evidence: Evidence) -> list[Term]:
-    everyone = np.ones(evidence.batch.seeds.height)
-    return [_playlists(evidence, [(evidence.neighbors, evidence.voters.settings.sharpness, everyone)])]
-
-
-def _title(evidence: Evidence) -> list[Term]:
-    return [_playlists(evidence, _title_ballots(evidence, np.ones(evidence.batch.seeds.height)))]
-
-
-def _blend(evidence: Evidence) -> list[Term]:
-    voters, settings, signals = evidence.voters, evidence.voters.settings, evidence.voters.signals
-    seeds = evidence.batch.seeds.lengths()
-    everyone, doubt = np.ones(len(seeds)), 1 / (1 + seeds)
-    ballots: list[_Ballot] = [
-        (evidence.neighbors, settings.sharpness, everyone),
-        (evidence.artist_neighbors, 3, settings.artist_neighbors * everyone),
-        *_title_ballots(evidence, doubt),
-    ]
-    terms = [_playlists(evidence, ballots)]
-    if signals.passages is not None and evidence.passages is not None:
-        votes = voters.votes(evidence.passages, 1.5, are_playlists=False) * settings.order
-        terms.append(voters.dense_term(signals.passages.items_of, evidence.passages.items, votes))
-    if signals.artists is not None:
-        terms.append(_groups(voters, signals.artists, evidence.seed_artists, settings.artists))
-    if signals.albums is not None:
-        terms.append(_groups(voters, signals.albums, evidence.seed_albums, settings.albums))
-    if signals.artists is not None and (named := evidence.named_artists) is not None:
-        square = named.similarity * named.similarity
-        weights = square * square * square * voters.device.put(settings.title_artists * doubt)[:, None]
-        term = voters.dense_term(signals.artists.tracks_of, named.items, weights / WHOLE_SHARE)
-        terms.append(term._replace(values=voters.device.resident(signals.artists.shares)))
-    # Always as many terms, so that one compiled kernel serves every corpus.
-    idle = terms[0]._replace(rows=voters.device.put(Rows.of_lengths(np.zeros_like(seeds))))
-    return terms + [idle] * (5 - len(terms))
-
-
-def _title_ballots(evidence: Evidence, say: Array) -> list[_Ballot]:
+def _of_title(evidence: Evidence, say: Array) -> _Terms:
     settings = evidence.voters.settings
-    return [
-        (evidence.like_named, 2, settings.title * say),
-        (evidence.title_neighbors, 3, settings.title_expansion * say),
-    ]
+    yield from _ballot(evidence, "title", evidence.like_named, 2, settings.title * say)
+    expanded = evidence.title_neighbors
+    yield from _ballot(evidence, "title_neighbors", expanded, 3, settings.title_expansion * say)
 
 
-def _playlists(evidence: Evidence, ballots: list[_Ballot]) -> Term:
-    voters, xp = evidence.voters, evidence.voters.device.xp
-    cast = [
-        (near.items, voters.votes(near, power) * voters.device.put(say)[:, None])
-        for near, power, say in ballots
-        if near is not None
-    ]
-    items, votes = (xp.concatenate(columns, axis=1) for columns in zip(*cast, strict=True))
-    return voters.dense_term(voters.index.tracks_of, items, votes)
+def _of_artists(evidence: Evidence, doubt: Array) -> _Terms:
+    voters, settings = evidence.voters, evidence.voters.settings
+    if (artists := voters.signals.artists) is None:
+        return
+    say = np.full(len(doubt), settings.artist_neighbors)
+    yield from _ballot(evidence, "artist_neighbors", evidence.artist_neighbors, 3, say)
+    yield "artists", _passed_on(voters, artists, evidence.seed_artists, settings.artists)
+    if (named := evidence.named_artists) is not None:
+        square = named.similarity * named.similarity
+        say = voters.device.put(settings.title_artists * doubt / WHOLE_SHARE)[:, None]
+        term = voters.dense_term(artists.tracks_of, named.items, square * square * square * say)
+        yield "title_artists", term._replace(values=voters.device.resident(artists.shares))
 
 
-def _groups(voters: Voters, groups: Groups, held: Weighted, say: float) -> Term:
+def _of_albums_and_order(evidence: Evidence) -> _Terms:
+    voters, settings, signals = evidence.voters, evidence.voters.settings, evidence.voters.signals
+    if signals.albums is not None:
+        yield "albums", _passed_on(voters, signals.albums, evidence.seed_albums, settings.albums)
+    if signals.passages is not None and (near := evidence.passages) is not None:
+        votes = voters.votes(near, 1.5, are_playlists=False) * settings.order
+        yield "order", voters.dense_term(signals.passages.items_of, near.items, votes)
+
+
+def _ballot(evidence: Evidence, name: str, near: Near | None, power: float, say: Array) -> _Terms:
+    """These playlists' votes, which for each query add up to its `say`."""
+    voters = evidence.voters
+    if near is not None:
+        votes = voters.votes(near, power) * voters.device.put(say)[:, None]
+        yield name, voters.dense_term(voters.index.tracks_of, near.items, votes)
+
+
+def _passed_on(voters: Voters, groups: Groups, held: Weighted, say: float) -> Term:
     """Each artist or album passes its share of the seeds on to its tracks."""
     shares = held.weights / held.rows.reduce(np.add, held.weights)[held.rows.owners()]
     rows, weights = voters.device.put(held.rows), voters.device.put(say * shares / WHOLE_SHARE)
     return voters.term(groups.tracks_of, rows, weights, groups.shares)
 
 
-_TERMS: dict[str, Callable[[Evidence], list[Term]]] = {
-    "neighbors": _neighbors,
-    "title": _title,
-    "blend": _blend,
-}
+def _side_by_side(ballots: list[Term], count: int, voters: Voters) -> Term:
+    xp = voters.device.xp
+    items = xp.hstack([term.rows.items.reshape(count, -1) for term in ballots])
+    weights = xp.hstack([term.weights.reshape(count, -1) for term in ballots])
+    return ballots[0]._replace(rows=voters.dense_rows(items), weights=weights.ravel())

@@ -64,7 +64,9 @@ class Blocks:
         product, xp = left @ right, self._device.xp
         ones = xp.ones(right.shape[1])
         if not xp.allclose(product @ ones, left @ (right @ ones), rtol=1e-6, atol=0):
-            raise DeviceError(f"{self._device.name} gave a wrong sparse product; nothing was written")
+            raise DeviceError(
+                f"{self._device.name} gave a wrong sparse product; nothing was written"
+            )
         return product
 
     def mean_cosines(self, seeds: Rows) -> Any:

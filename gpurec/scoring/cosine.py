@@ -7,7 +7,7 @@ With `n_j` the playlists that hold track j, `b_j = n_j ** -0.5`, and `c_ij` thos
 import numpy as np
 
 from gpurec.data.rows import Rows
-from gpurec.kernels.structures import Index, Queries
+from gpurec.kernels.structures import Index, Queries, Term
 from gpurec.scoring.method import Batch, Method, Ranked, Scope
 
 _USUAL_SCALE = 2.0**30
@@ -21,6 +21,28 @@ def prepare(scope: Scope) -> Method:
     def rank(batch: Batch, depth: int) -> Ranked:
         queries = in_fixed_point(scope.index, batch.seeds, batch.excluded)
         return Ranked.of_keys(search(queries, min(depth, len(scope.index.popularity))), "cosine")
+
+    return rank
+
+
+def prepare_for_songs(scope: Scope) -> Method:
+    """For queries of one seed each, which share no rows of counts: a plain walk is faster."""
+    device, index = scope.device, scope.index
+    held, xp = device.resident(index), device.xp
+    scales = held.inverse_norms
+    scales = scales if scope.eligible is None else scales * device.put(scope.eligible)
+
+    def rank(batch: Batch, depth: int) -> Ranked:
+        playlists = device.put(index.playlists_of.take(batch.seeds.items))
+        copies = xp.ones(len(playlists.items), np.int64)
+        copies = held.playlist_weights[playlists.items] if len(index.playlist_weights) else copies
+        term = Term(held.tracks_of, xp.empty(0, np.uint16), playlists, copies)
+        units, excluded = (
+            device.put(index.inverse_norms[batch.seeds.items]),
+            device.put(batch.excluded),
+        )
+        found = device.top([term], scales, units, excluded, min(depth, len(scales)))
+        return Ranked.of_keys(device.get(found), "cosine")
 
     return rank
 

@@ -90,14 +90,19 @@ class Voters:
         return Term(self.device.resident(matrix), held, rows, fixed)
 
     def dense_term(self, matrix: Rows, items: Array, weights: Array) -> Term:
+        return self.term(matrix, self.dense_rows(items), weights.ravel())
+
+    def dense_rows(self, items: Array) -> Rows:
         offsets = self.device.xp.arange(len(items) + 1, dtype=np.int64) * items.shape[1]
-        return self.term(matrix, Rows(offsets, items.ravel()), weights.ravel())
+        return Rows(offsets, items.ravel())
+
+    def top(self, terms: list[Term], scales: Array, excluded: Rows, count: int) -> Array:
+        units = self.device.xp.full(excluded.height, 1 / ONE)
+        count = min(count, len(scales))
+        return self.device.top(terms, scales, units, self.device.put(excluded), count)
 
     def nearest(self, term: Term, scales: Array, excluded: Rows, count: int) -> Near:
-        found = self.device.top(
-            [term], scales, 1 / ONE, self.device.put(excluded), min(count, len(scales))
-        )
-        return Near.of_keys(found)
+        return Near.of_keys(self.top([term], scales, excluded, count))
 
     def like(
         self, among: Incidence, query: Weighted, rarity: float, excluded: Rows, count: int
@@ -138,7 +143,9 @@ class Evidence:
     @cached_property
     def recent_neighbors(self) -> Near | None:
         """Playlists like the last seeds, for queries that are the start of a playlist."""
-        return None if self._signals.passages is None else self._like_playlists(self.latest, self._few)
+        return (
+            None if self._signals.passages is None else self._like_playlists(self.latest, self._few)
+        )
 
     @cached_property
     def artist_neighbors(self) -> Near | None:
@@ -178,11 +185,19 @@ class Evidence:
         if self.like_named is None or not self._settings.title_expansion:
             return None
         voters, index = self.voters, self.voters.index
-        term = voters.dense_term(index.tracks_of, self.like_named.items, voters.votes(self.like_named, 2))
-        tracks = voters.nearest(term, voters.ones(len(index.popularity)), self._none, _EXPANDED_TRACKS)
+        term = voters.dense_term(
+            index.tracks_of, self.like_named.items, voters.votes(self.like_named, 2)
+        )
+        tracks = voters.nearest(
+            term, voters.ones(len(index.popularity)), self._none, _EXPANDED_TRACKS
+        )
         rarity = voters.derived("rarity", index, lambda: index.playlists_of.lengths() ** -0.25)
-        term = voters.dense_term(index.playlists_of, tracks.items, tracks.similarity * rarity[tracks.items])
-        return voters.nearest(term, voters.length_scales(voters.playlists), self.batch.own, self._few)
+        term = voters.dense_term(
+            index.playlists_of, tracks.items, tracks.similarity * rarity[tracks.items]
+        )
+        return voters.nearest(
+            term, voters.length_scales(voters.playlists), self.batch.own, self._few
+        )
 
     @cached_property
     def named_artists(self) -> Near | None:

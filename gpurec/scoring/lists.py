@@ -1,17 +1,18 @@
 """Final lists under the contract: a method's order, the rules, then filler by popularity."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from gpurec.data.rows import Array, Rows
+from gpurec.choices import SOURCES
+from gpurec.data.rows import Array, Rows, offsets_of
 from gpurec.kernels.cpu.lists import FILLER, Limits, Tallies, assemble
-from gpurec.scoring.method import SOURCES, Batch, Method, Ranked, Scope
+from gpurec.scoring.method import Batch, Method, Ranked, Scope
 
 NO_LIMITS = Limits(Rows.of_lengths(np.empty(0, np.int64)), 0, np.empty(0, np.int32))
 
 _DEEPER = 4
+_PROBED = 64
 _MOST_CELLS = 8_000_000
 
 
@@ -23,49 +24,75 @@ class Lists(NamedTuple):
     sources: Array
 
 
+class _Dense(NamedTuple):
+    tracks: Array
+    scores: Array
+    sources: Array
+    lengths: Array
+
+
 class Lister:
-    def __init__(self, scope: Scope, method: Method, limits: Limits, k: int) -> None:
+    def __init__(
+        self, scope: Scope, method: Method, limits: Limits, k: int, filled: bool = True
+    ) -> None:
         tracks = len(scope.index.popularity)
         by_popularity = scope.device.keep("all", scope.index, lambda: np.arange(tracks, dtype="i4"))
-        self._filler = by_popularity if scope.eligible is None else by_popularity[scope.eligible]
+        eligible = by_popularity if scope.eligible is None else by_popularity[scope.eligible]
+        self._filler, self.k = eligible if filled else eligible[:0], min(k, len(eligible))
         self._method, self._limits, self._tracks = method, limits, tracks
-        self.k = min(k, len(self._filler))
+        self._artists = int(limits.artists_of.items.max(initial=-1)) + 1
+        self._is_limited = bool(self._artists or len(limits.song_of))
+        self._depth = max(self.k, 1)
 
-    def lists(self, queries: Array, batch_of: Callable[[Array], Batch]) -> Lists:
+    def lists(self, batch: Batch) -> Lists:
         """Where limits reject so much that a method's order runs out, it is fetched deeper."""
-        shape = (len(queries), self.k)
-        tracks, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
-        sources, lengths = np.empty(shape, np.int8), np.empty(len(queries), np.int64)
-        is_limited = len(self._limits.artists_of.items) or len(self._limits.song_of)
-        pending = [(np.arange(len(queries)), max(self.k, 1) * (2 if is_limited else 1))]
+        count = batch.seeds.height
+        if self._is_limited and count > 4 * _PROBED and self._depth <= self.k:
+            self._depth = self._usual_depth(batch.take(np.arange(0, count, count // _PROBED)))
+        found, short = self._attempt(batch, self._depth)
+        pending = [(short, self._depth * _DEEPER)]
         while pending:
             rows, depth = pending.pop()
-            batch = batch_of(queries[rows])
-            ranked = self._method(batch, depth)
-            tracks[rows], origins, lengths[rows] = self._assemble(batch, ranked)
-            scores[rows], sources[rows] = _provenance(ranked, origins)
+            pieces = min(-(-len(rows) * depth // _MOST_CELLS), len(rows))
+            for piece in np.array_split(rows, pieces) if len(rows) else ():
+                deeper, short = self._attempt(batch.take(piece), depth)
+                for whole, part in zip(found, deeper, strict=True):
+                    whole[piece] = part
+                pending.append((piece[short], depth * _DEEPER))
+        if (found.lengths == self.k).all():
+            tracks, scores, sources = (part.ravel() for part in found[:3])
+        else:
+            kept = np.arange(self.k) < found.lengths[:, None]
+            tracks, scores, sources = (part[kept] for part in found[:3])
+        return Lists(Rows(offsets_of(found.lengths), tracks), scores, sources)
 
-            filled_early = (lengths[rows] < self.k) | (origins[:, -1:] == FILLER).any(axis=1)
-            short = rows[filled_early & ~ranked.is_whole]
-            if len(short) and depth < 2 * self._tracks:
-                pieces = min(-(-len(short) * depth * _DEEPER // _MOST_CELLS), len(short))
-                pending += [(part, depth * _DEEPER) for part in np.array_split(short, pieces)]
-        kept = np.arange(self.k) < lengths[:, None]
-        offsets = np.append(0, np.cumsum(lengths))
-        return Lists(Rows(offsets, tracks[kept]), scores[kept], sources[kept])
+    def _usual_depth(self, sample: Batch) -> int:
+        """Deep enough for nearly all queries, since a second fetch costs as much as the first."""
+        ranked = self._method(sample, self.k * _DEEPER)
+        reached = self._assemble(sample, ranked)[1].max(axis=1, initial=0)
+        return int(1.05 * max(np.quantile(reached, 0.97), self.k)) + 1
+
+    def _attempt(self, batch: Batch, depth: int) -> tuple[_Dense, Array]:
+        """The lists that this depth gives, and the queries for which it was too shallow."""
+        ranked = self._method(batch, depth)
+        tracks, origins, lengths = self._assemble(batch, ranked)
+        ran_out = (origins[:, -1:] == FILLER).any(axis=1) & (depth < 2 * self._tracks)
+        dense = _Dense(tracks, *_provenance(ranked, origins), lengths)
+        return dense, np.flatnonzero(ran_out & ~ranked.is_whole)
 
     def _assemble(self, batch: Batch, ranked: Ranked) -> tuple[Array, Array, Array]:
         shape = (batch.seeds.height, self.k)
         tracks, origins = np.zeros(shape, np.int32), np.full(shape, FILLER, np.int32)
         lengths = np.zeros(len(tracks), np.int64)
-        artists = int(self._limits.artists_of.items.max(initial=-1)) + 1
         tallies = Tallies(
             np.zeros(self._tracks, bool),
-            np.zeros(artists, np.int32),
+            np.zeros(self._artists, np.int32),
             np.zeros(len(self._limits.song_of), bool),
         )
-        rows = (batch.excluded, batch.seeds)
-        assemble(ranked.tracks, self._filler, *rows, self._limits, tallies, tracks, origins, lengths)
+        rows = (batch.excluded, batch.songs)
+        assemble(
+            ranked.tracks, self._filler, *rows, self._limits, tallies, tracks, origins, lengths
+        )
         return tracks, origins, lengths
 
 

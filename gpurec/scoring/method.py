@@ -7,22 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from gpurec.choices import SOURCES
 from gpurec.data.rows import Array, Rows
 from gpurec.kernels import keys
 from gpurec.kernels.device import Device
 from gpurec.kernels.structures import Index
-
-SOURCES = (
-    "popular",
-    "cosine",
-    "neighbors",
-    "title",
-    "blend",
-    "ranker",
-    "adaboost",
-    "doc2vec",
-    "random",
-)
 
 
 @dataclass(frozen=True)
@@ -58,6 +47,25 @@ class Batch:
     """Marks the queries that are the start of a playlist, in a corpus whose order matters."""
     titles: pa.Array
     """Normalised, and empty where there is none."""
+    songs: Rows
+    """The songs of which the seeds are releases, where a rule asks for them."""
+
+    @classmethod
+    def of_seeds(cls, seeds: Rows, song_of: Array | None = None) -> "Batch":
+        """With all that cosine needs, and the rest left empty."""
+        count = seeds.height
+        none = Rows.of_lengths(np.zeros(count, np.int64))
+        songs = (
+            none
+            if song_of is None or not len(song_of)
+            else Rows(seeds.offsets, song_of[seeds.items])
+        )
+        salts, is_start, titles = (
+            np.zeros(count, np.uint64),
+            np.zeros(count, bool),
+            pa.repeat("", count),
+        )
+        return cls(seeds, seeds, salts, none, none, none, none, is_start, titles, songs)
 
     def take(self, queries: Array) -> "Batch":
         return Batch(**{name: part.take(queries) for name, part in vars(self).items()})

@@ -89,7 +89,9 @@ class Signals:
         contents: dict[str, Array | pa.Table] = {}
         for name, part in vars(self).items():
             if part is not None:
-                contents |= folder.of_rows(name, part) if type(part) is Rows else part.contents(name)
+                contents |= (
+                    folder.of_rows(name, part) if type(part) is Rows else part.contents(name)
+                )
         return contents
 
 
@@ -128,7 +130,9 @@ def load(store: Store, index: Index) -> Signals:
         count = artists.tracks_of.height
         parts["playlist_artists"] = Incidence.load(store, "playlist_artists", playlists, count)
         if "artist_names.items" in store:
-            parts["artist_names"] = TextIndex.load(store, "artist_names", min(count, _NAMED_ARTISTS))
+            parts["artist_names"] = TextIndex.load(
+                store, "artist_names", min(count, _NAMED_ARTISTS)
+            )
     if "passages.items" in store:
         parts["passages"] = Incidence.load(store, "passages", first_passages(index)[-1], tracks)
     if "titles.items" in store:

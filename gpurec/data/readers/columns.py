@@ -38,7 +38,7 @@ def simplify(name: str) -> str:
 
 def resolve(header: Sequence[str], options: ReadOptions) -> dict[str, int]:
     """The place in `header` of each standard column that it has."""
-    found = _recognise(header, options)
+    found = recognise(header, options)
     has_playlist = "pid" in found or "user" in found
     has_tracks = bool(found.keys() & {"track_uri", TRACK_LIST}) or _names_songs(found)
     if not (has_playlist and has_tracks):
@@ -72,14 +72,16 @@ def familiarity(header: Sequence[str], options: ReadOptions) -> int:
     return sum(simplify(cell) in known for cell in header)
 
 
-def _recognise(header: Sequence[str], options: ReadOptions) -> dict[str, int]:
+def recognise(header: Sequence[str], options: ReadOptions) -> dict[str, int]:
     simple = [simplify(name) for name in header]
     found: dict[str, int] = {}
 
     def claim(standard: str, *tiers: str) -> None:
         for tier in tiers:
             taken = found.values()
-            places = [at for at, name in enumerate(simple) if name in tier.split() and at not in taken]
+            places = [
+                at for at, name in enumerate(simple) if name in tier.split() and at not in taken
+            ]
             if standard in found or not places:
                 continue
             if len(places) > 1:

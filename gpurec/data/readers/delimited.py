@@ -58,6 +58,31 @@ def tasks(source: Source, options: ReadOptions) -> Iterator[Task]:
         yield partial(convert, table, skipped)
 
 
+def whole_table(source: Source) -> pa.Table | None:
+    """Every column of a small file, or None if it has no header that names a known one."""
+    options = ReadOptions()
+    try:
+        layout = _find_layout(source, options)
+    except NotPlaylistsError:
+        return None
+    export = exportify.recognise(layout.header, layout.first_row, options)
+    if not (export or columns.familiarity(layout.header, options)):
+        return None
+    names = {at: name for name, at in export.items()} if export else dict(enumerate(layout.header))
+    parsed = _parse_strictly(source, layout, list(names), options)
+    table = pa.concat_tables(table for table, _ in parsed)
+    return pa.table([_cleaned(column, "") for column in table.columns], list(names.values()))
+
+
+def only_cells(lines: list[str]) -> list[str]:
+    """The one cell on each line of a CSV that has no header."""
+    rows = [[cell for cell in _cells(line.strip(_SEPARATORS), ",") if cell] for line in lines]
+    if any(len(row) > 1 for row in rows):
+        raise InputError("several columns need a header, such as pid,track_uri")
+    cells = pa.chunked_array([[row[0] for row in rows if row]], pa.string())
+    return list(unescaped(cells).to_pylist())
+
+
 def _lines(source: Source) -> Iterator[str]:
     with io.TextIOWrapper(source.open(), "utf-8-sig", newline="") as text:
         while line := text.readline(limits.ROW_BYTES):
@@ -78,11 +103,11 @@ def _find_layout(source: Source, options: ReadOptions) -> _Layout:
     if not splits:
         raise NotPlaylistsError("the file is empty")
 
-    def merit(split: tuple[int, str, list[str]]) -> tuple[bool, int, int, int]:
+    def merit(split: tuple[int, str, list[str]]) -> tuple[int, int, int, int]:
         number, _, cells = split
         known = columns.familiarity(cells, options)
-        known = known if known > 1 else exportify.is_translated(cells)
-        return known > 0, -number if known else 0, known, sum(map(bool, cells))
+        certainty = 2 if exportify.is_translated(cells) else min(known, 2)
+        return certainty, -number if certainty else 0, known, sum(map(bool, cells))
 
     number, separator, header = max(splits, key=merit)
     rows = [line for line in lines[number + 1 :] if line.strip(separator + " \r\n")]

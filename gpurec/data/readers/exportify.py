@@ -19,7 +19,9 @@ _FIXED_ORDER = ("track_uri", "track_name", "artist_uri", "artist_name", "album_u
 def is_translated(header: Sequence[str]) -> bool:
     """Every language keeps the letters URI; a database's `track_uri` is no export."""
     uris = header[0 : len(_FIXED_ORDER) : 2]
-    return len(header) >= len(_FIXED_ORDER) and all("uri" in n.lower() and "_" not in n for n in uris)
+    return len(header) >= len(_FIXED_ORDER) and all(
+        "uri" in n.lower() and "_" not in n for n in uris
+    )
 
 
 def recognise(

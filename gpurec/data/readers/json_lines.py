@@ -31,12 +31,17 @@ def tasks(source: Source, options: ReadOptions) -> Iterator[Task]:
                 raise InputError(f"a row is over the limit of {limits.ROW_BYTES // 2**20} MiB")
             block = (block + rest).removeprefix(codecs.BOM_UTF8)
             skipped: Counter[str] = Counter()
-            records = _decode(block, first_line, options, skipped)
+            decoded = _decode(block, first_line, options, skipped)
             first_line += block.count(b"\n")
-            table = to_table(records, source, options, keys)
+            table = to_table(decoded, source, options, keys)
             yield partial(_convert, table, options, skipped)
     if not keys:
         raise NotPlaylistsError("the file is empty")
+
+
+def records(source: Source) -> list[Record]:
+    """The whole of a small file."""
+    return _decode(bytes(source.read()).removeprefix(codecs.BOM_UTF8), 1, ReadOptions(), Counter())
 
 
 def to_table(
@@ -57,7 +62,9 @@ def to_array(values: list[Any]) -> pa.Array:
         return pa.array(values)
     except (pa.ArrowException, OverflowError):
         lists = any(isinstance(value, list) for value in values)
-        return pa.array([_as_text([v] if lists and isinstance(v, str | int) else v) for v in values])
+        return pa.array(
+            [_as_text([v] if lists and isinstance(v, str | int) else v) for v in values]
+        )
 
 
 def _as_text(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """Playlists that are already in Python: frames, sparse matrices, and lists of ids."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ def tasks(data: Any, options: ReadOptions) -> Iterator[Task]:
     table = tables.standard(table, columns.resolve(table.column_names, options))
 
     def convert(start: int) -> list[Part]:
-        return [tables.to_part(_without_views(table.slice(start, _ROWS_PER_PART)), options)]
+        return [tables.to_part(without_views(table.slice(start, _ROWS_PER_PART)), options)]
 
     return (partial(convert, start) for start in range(0, len(table), _ROWS_PER_PART))
 
@@ -31,7 +31,9 @@ def _as_table(data: Any) -> pa.Table:
     if hasattr(data, "to_arrow"):  # cuDF
         return data.to_arrow()
     if hasattr(data, "tocsr"):
-        return _of_matrix(data.get() if hasattr(data, "get") and not hasattr(data, "keys") else data)
+        return _of_matrix(
+            data.get() if hasattr(data, "get") and not hasattr(data, "keys") else data
+        )
     if isinstance(data, Mapping):
         if "pid" in data and "track_uri" in data:
             return pa.table({name: json_lines.to_array(list(data[name])) for name in data})
@@ -40,10 +42,14 @@ def _as_table(data: Any) -> pa.Table:
         raise InputError(f"cannot read playlists from {type(data).__name__}")
     lists = list(data)
     if lists and isinstance(lists[0], Mapping):
-        keys = dict.fromkeys(key for row in lists for key in row)
-        return pa.table({key: json_lines.to_array([row.get(key) for row in lists]) for key in keys})
+        return of_records(lists)
     lists = [lists] if lists and _is_id(lists[0]) else lists
     return _of_lists(list(range(len(lists))), lists)
+
+
+def of_records(records: Sequence[Mapping[str, Any]]) -> pa.Table:
+    keys = dict.fromkeys(key for row in records for key in row)
+    return pa.table({key: json_lines.to_array([row.get(key) for row in records]) for key in keys})
 
 
 def _is_id(value: Any) -> bool:
@@ -64,7 +70,7 @@ def _of_matrix(matrix: Any) -> pa.Table:
     return pa.table({"pid": np.arange(matrix.shape[0]), "track_uri": tracks})
 
 
-def _without_views(table: pa.Table) -> pa.Table:
+def without_views(table: pa.Table) -> pa.Table:
     """Polars hands over string views, which many of Arrow's functions do not take."""
 
     def plain(kind: pa.DataType) -> pa.DataType:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, TypedDict
 
 from gpurec.data.parts import Part
 from gpurec.data.playlists import COLUMNS
@@ -18,12 +19,26 @@ class NotPlaylistsError(InputError):
     """A sound file of some other kind: an error if it was named, skipped if it was found."""
 
 
+class Reading(TypedDict, total=False):
+    """The keywords of every call that reads playlists; see `ReadOptions`."""
+
+    columns: Mapping[str, str]
+    skip_bad_rows: bool
+    threads: int | None
+    memory: int | str | None
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     """Standard column names, each with the name that the files use for it."""
     skip_bad_rows: bool = False
     threads: int | None = None
+    memory: int | str | None = None
+    spill: bool = False
+    """Keep the rows' numbers in temporary files, so that memory does not grow with them."""
+    frames: Any = None
+    """cuDF, where it is to decode Parquet."""
     ranked: bool = False
     """The files are lists of recommendations, so `rank` or `score` gives the order."""
     only: frozenset[str] | None = None

@@ -1,5 +1,6 @@
 """Parquet, a row group to a task."""
 
+import threading
 from collections.abc import Iterator
 from functools import partial
 
@@ -7,11 +8,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpurec.data.parts import Part
-from gpurec.data.readers import columns, tables
+from gpurec.data.readers import columns, rapids, tables
 from gpurec.data.readers.options import ReadOptions, Task
 from gpurec.data.readers.sources import COMPRESSIONS, Source
 
 _ROWS_PER_PART = 1_100_000
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def tasks(source: Source, options: ReadOptions) -> Iterator[Task]:
@@ -19,11 +21,16 @@ def tasks(source: Source, options: ReadOptions) -> Iterator[Task]:
     stored = source.read() if packed else str(source.path)
     with pq.ParquetFile(stored) as file:
         header, metadata = file.schema_arrow.names, file.metadata
+        is_flat = not any(pa.types.is_nested(field.type) for field in file.schema_arrow)
     names = {name: header[at] for name, at in columns.of_file(header, source, options).items()}
     # The ids stay in the file's own dictionary, which saves hashing each row.
     stored_ids = [names["track_uri"]] if "track_uri" in names else None
 
     def read(groups: list[int]) -> list[Part]:
+        if options.frames and not packed and is_flat:
+            with _ONE_AT_A_TIME:
+                table = rapids.read_row_groups(stored, groups, names, options.frames)
+            return [tables.to_part(table, options)]
         with pq.ParquetFile(stored, metadata=metadata, read_dictionary=stored_ids) as file:
             batches = file.iter_batches(_ROWS_PER_PART, groups, list(set(names.values())), False)
             return [

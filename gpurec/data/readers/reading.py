@@ -7,24 +7,26 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
 from gpurec import progress
-from gpurec.data import songs, stored
+from gpurec.data import remote, songs, stored
+from gpurec.data.collector import Collector
 from gpurec.data.folder import is_model
-from gpurec.data.parts import Collector, Part
+from gpurec.data.parts import Part
 from gpurec.data.playlists import Playlists
 from gpurec.data.readers import delimited, exports, json_lines, m3u, objects, parquet, sources
 from gpurec.data.readers.options import NotPlaylistsError, ReadOptions, Task
 from gpurec.data.readers.sources import Source
+from gpurec.data.remote import Place
 from gpurec.errors import InputError, cause, counted, warn
-from gpurec.resources import ordered_map, thread_count
+from gpurec.resources import check_fits, ordered_map, thread_count
 
 Data: TypeAlias = Any
 """A path or a list of them, a frame, a sparse matrix, lists of ids, or `Playlists`."""
@@ -36,36 +38,66 @@ _READERS: dict[str, Callable[[Source, ReadOptions], Iterator[Task]]] = {
     **dict.fromkeys((".m3u", ".m3u8"), m3u.tasks),
 }
 _DOCUMENTS_WORTH_PROCESSES = 4
+_BYTES_PER_ROW = 24
 
 
 def read_playlists(data: Data, options: ReadOptions | None = None) -> Playlists:
     """Read playlists from anything that holds them; see docs/inputs.md."""
     if isinstance(data, Playlists):
         return data
-    reading = _Reading(options or ReadOptions())
-    with progress.task("Reading") as advance:
+    options = options or ReadOptions()
+    with local_copies(data) as copies, progress.task("Reading") as advance:
+        reading = _Reading(options)
         try:
-            for file, argument, parts in reading.run(data):
+            for file, argument, parts in reading.run(data, copies.paths):
                 for part in parts:
                     reading.add(part, file, argument)
                     advance(len(part.items))
         finally:
             reading.close()
-        return reading.finish(", ".join(map(str, _paths(data) or ["the input"])))
+        playlists = reading.finish(", ".join(map(str, places(data) or ["the input"])))
+        return replace(playlists, files=tuple(map(copies.origin, playlists.files)))
 
 
-def input_files(data: Data) -> list[Path]:
-    """The files and folders that `data` names, with globs expanded."""
-    return [path for pattern in _paths(data) or [] for path in sources.matches(pattern)]
-
-
-def _paths(data: Data) -> list[Path] | None:
+def places(data: Data) -> list[Place]:
     """A list of strings is paths if they look like files of playlists, and otherwise ids."""
     if isinstance(data, str | os.PathLike):
-        return [Path(data)]
-    if isinstance(data, list | tuple) and data and all(map(_looks_like_path, data)):
-        return [Path(item) for item in data]
-    return None
+        return [remote.place(data)]
+    if isinstance(data, list | tuple) and all(map(_looks_like_path, data)):
+        return list(map(remote.place, data))
+    return []
+
+
+class LocalCopies(NamedTuple):
+    paths: list[Path]
+    """What the user named, with globs expanded and URLs downloaded."""
+    mirrors: dict[str, str]
+    """Each folder of downloads, with the scheme that it stands for."""
+
+    def restore(self, text: str) -> str:
+        for mirror, scheme in self.mirrors.items():
+            text = text.replace(mirror + os.sep, scheme)
+        return text
+
+    def origin(self, file: Place) -> Place:
+        return remote.place(self.restore(str(file)))
+
+
+@contextmanager
+def local_copies(data: Data) -> Iterator[LocalCopies]:
+    copies = LocalCopies([], {})
+    with ExitStack() as scratch:
+        for place in places(data):
+            if isinstance(place, str):
+                mirror = scratch.enter_context(remote.scratch_folder())
+                copies.mirrors[str(mirror)] = place[: place.index("://") + 3]
+            copies.paths.extend(
+                sources.matches(remote.mirror(place, mirror) if isinstance(place, str) else place)
+            )
+        try:
+            yield copies
+        except InputError as error:
+            raise type(error)(copies.restore(str(error))) from error.__cause__
 
 
 def _looks_like_path(item: object) -> bool:
@@ -73,11 +105,12 @@ def _looks_like_path(item: object) -> bool:
         return isinstance(item, os.PathLike)
     path = Path(item)
     is_known = Source(path).suffix in (*_READERS, ".json") or sources.is_archive(path)
-    return is_known or (os.sep in item and os.path.isdir(item))
+    is_url = isinstance(remote.place(item), str)
+    return is_known or is_url or (os.sep in item and os.path.isdir(item))
 
 
 @contextmanager
-def _blaming(file: object) -> Iterator[None]:
+def blaming(file: object) -> Iterator[None]:
     """Puts the file's name on whatever goes wrong while it is read."""
     try:
         yield
@@ -98,14 +131,14 @@ def _blaming(file: object) -> Iterator[None]:
 class _Reading:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
-        self._collector = Collector()
+        self._collector = Collector(options.spill)
         self._parts: list[Part] = []
         self._passed_over: list[str] = []
         self._files: dict[Path, None] = {}
-        self._documents = 0
+        self._documents = self._rows = 0
         self._processes: tuple[Executor, Future[Any]] | None = None
 
-    def run(self, data: Data) -> Iterator[tuple[str, str, list[Part]]]:
+    def run(self, data: Data, paths: list[Path]) -> Iterator[tuple[str, str, list[Part]]]:
         def perform(job: tuple[Source | None, str, Task]) -> tuple[str, str, list[Part]]:
             source, argument, task = job
             parts: list[Part] = []
@@ -114,10 +147,12 @@ class _Reading:
                 self._files |= {source.path: None} if source else {}
             return str(source or argument), argument, parts
 
-        return ordered_map(perform, self._jobs(data), self._options.threads)
+        return ordered_map(perform, self._jobs(data, paths), self._options.threads)
 
     def add(self, part: Part, file: str, argument: str) -> None:
         self._parts.append(part)
+        self._rows += 0 if self._options.spill else len(part.items)
+        check_fits(self._rows * _BYTES_PER_ROW, self._options.memory, f"reading {argument}")
         self._collector.add(part, file, argument)
 
     def close(self) -> None:
@@ -128,7 +163,9 @@ class _Reading:
         passed_over = "; ".join(sorted(self._passed_over)[:12])
         passed_over += "; ..." if len(self._passed_over) > 12 else ""
         if not any(len(part.details) for part in self._parts):
-            raise InputError(f"{inputs}: no playlists" + (passed_over and f"; skipped {passed_over}"))
+            raise InputError(
+                f"{inputs}: no playlists" + (passed_over and f"; skipped {passed_over}")
+            )
         if passed_over:
             warn(f"skipped {counted(len(self._passed_over), 'file')}: {passed_over}")
         if skipped := sum((part.skipped for part in self._parts), Counter[str]()):
@@ -140,19 +177,20 @@ class _Reading:
     @contextmanager
     def _attending(self, source: Source | None) -> Iterator[None]:
         try:
-            with _blaming(source or "the input"):
+            with blaming(source or "the input"):
                 yield
         except NotPlaylistsError as error:
             if source is None or not source.found:
                 raise
             self._passed_over.append(str(error).partition(" among ")[0])
 
-    def _jobs(self, data: Data) -> Iterator[tuple[Source | None, str, Task]]:
-        if _paths(data) is None:
+    def _jobs(self, data: Data, paths: list[Path]) -> Iterator[tuple[Source | None, str, Task]]:
+        if not paths:
             with self._attending(None):
                 yield from ((None, "the input", t) for t in objects.tasks(data, self._options))
         seen = set()
-        for path in input_files(data):
+        for path in paths:
+            check_complete(path)
             for source in _blamed(path, sources.under(path)):
                 identity = source.path.resolve() / source.member
                 if identity not in seen:
@@ -186,7 +224,11 @@ class _Reading:
 
     def _read_document(self, source: Source) -> list[Part]:
         if self._processes and self._processes[1].done():
-            return self._processes[0].submit(_read_document, source, self._options).result()
+            return (
+                self._processes[0]
+                .submit(_read_document, source, replace(self._options, frames=None))
+                .result()
+            )
         return _read_document(source, self._options)
 
 
@@ -200,8 +242,15 @@ def _warm_up() -> None:
     """Being called has made the process import this module."""
 
 
+def check_complete(path: Path) -> None:
+    if (path / sources.JOB).is_file() and not (path / sources.JOB_MANIFEST).is_file():
+        raise InputError(
+            f"{path}: its job is not complete; run the same command again to finish it"
+        )
+
+
 def _blamed(path: Path, found: Iterator[Source]) -> Iterator[Source]:
-    with _blaming(path):
+    with blaming(path):
         yield from found
 
 

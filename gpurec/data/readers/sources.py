@@ -14,7 +14,9 @@ from gpurec.data.folder import is_model
 from gpurec.errors import InputError
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+JOB, JOB_MANIFEST, NEXT_JOB = "_job.json", "_manifest.json", "_next"
 
+_BOOKKEEPING = (".", "__MACOSX", "_SUCCESS", "_temporary", JOB, JOB_MANIFEST, NEXT_JOB)
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
 
@@ -77,7 +79,6 @@ def is_archive(path: Path) -> bool:
 
 def matches(pattern: Path) -> list[Path]:
     """The path itself, or what it matches as a glob."""
-    pattern = pattern.expanduser()
     if pattern.exists():
         return [pattern]
     paths = [Path(path) for path in sorted(glob.glob(str(pattern), recursive=True))]
@@ -122,9 +123,9 @@ def _tar_members(path: Path) -> Iterator[Source]:
 
 
 def _is_hidden(name: str) -> bool:
-    """Dot files, and the bookkeeping of Spark (`_SUCCESS`) and macOS (`__MACOSX`)."""
+    """Dot files, and the bookkeeping of macOS, of Spark and of a job."""
     parts = PurePosixPath(name).parts
-    return any(part.startswith((".", "__MACOSX", "_SUCCESS", "_temporary")) for part in parts)
+    return any(part.startswith(_BOOKKEEPING) for part in parts)
 
 
 def _leads_back(path: Path) -> bool:

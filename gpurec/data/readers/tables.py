@@ -29,7 +29,7 @@ def to_part(
     """`typed` is false for formats in which every id is text, such as CSV."""
     skipped = Counter(skipped)
     table = _long(_with_pids(table), options)
-    table = _with_track_ids(_with_first_artists(table))
+    table = _with_track_ids(with_first_artists(table))
     table = _with_numbers(_with_playlists(table, options, skipped), options, skipped)
 
     pids, owners = _number_ids(table["pid"])
@@ -115,7 +115,9 @@ def _long(table: pa.Table, options: ReadOptions) -> pa.Table:
 def _split_lists(cells: pa.Array) -> pa.Array:
     """Lists written in one cell: `["a", "b"]`, `a;b`, `a|b`, `a,b`, or failing those, `a b`."""
     if not (_is_text(cells.type) or pa.types.is_null(cells.type)):
-        raise InputError("the column of tracks holds no lists; name the ids with --column track_uri=")
+        raise InputError(
+            "the column of tracks holds no lists; name the ids with --column track_uri="
+        )
     text = pc.replace_substring_regex(ids.as_text(cells), r"""^\s*\[\s*['"]?|['"]?\s*\]\s*$""", "")
     for mark in (r"""['"]\s*,?\s*['"]""", r"\s*\|\s*", r"\s*;\s*", r"\s*,\s*"):
         if pc.match_substring_regex(text, mark).true_count:
@@ -123,7 +125,7 @@ def _split_lists(cells: pa.Array) -> pa.Array:
     return pc.utf8_split_whitespace(text)
 
 
-def _with_first_artists(table: pa.Table) -> pa.Table:
+def with_first_artists(table: pa.Table) -> pa.Table:
     """Where a track credits a list of artists, the first is its own."""
     for name in ("artist_uri", "artist_name"):
         if name not in table.column_names:
@@ -157,7 +159,7 @@ def _with_track_ids(table: pa.Table) -> pa.Table:
     made = songs.provisional_ids(table.filter(unnamed))
     if made.null_count == len(made):
         return table
-    given = ids.as_text(_whole_ids(table["track_uri"]))
+    given = ids.as_text(whole_ids(table["track_uri"]))
     return put(table, "track_uri", pc.replace_with_mask(given, unnamed, made))
 
 
@@ -193,7 +195,7 @@ def _with_numbers(table: pa.Table, options: ReadOptions, skipped: Counter[str]) 
     return table
 
 
-def _whole_ids(column: pa.ChunkedArray) -> pa.Array:
+def whole_ids(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """pandas turns integers with gaps into floats, which are exact only up to 2**53."""
     values = ids.whole(column)
     if pa.types.is_nested(values.type):
@@ -207,7 +209,7 @@ def _whole_ids(column: pa.ChunkedArray) -> pa.Array:
 
 
 def _number_ids(column: pa.ChunkedArray) -> tuple[pa.Array, Array]:
-    distinct, codes = ids.number(_whole_ids(column))
+    distinct, codes = ids.number(whole_ids(column))
     text = ids.as_text(distinct)
     if text.null_count:
         present = text.is_valid().to_numpy(zero_copy_only=False)
@@ -246,9 +248,7 @@ def _described(table: pa.Table, wanted: Mapping[str, pa.DataType]) -> pa.Table:
     return pa.table({"": np.zeros(len(table), bool), **present})
 
 
-def _typed(
-    table: pa.Table, key: str, keys: pa.Array, types: Mapping[str, pa.DataType]
-) -> pa.Table:
+def _typed(table: pa.Table, key: str, keys: pa.Array, types: Mapping[str, pa.DataType]) -> pa.Table:
     typed = {key: keys}
     for name in table.column_names[1:]:
         is_text = types[name] == pa.string()

@@ -63,15 +63,20 @@ class CpuDevice(Device):
 
         return search
 
-    def top(self, terms: Sequence[Term], scales: Array, unit: float, excluded: Rows, k: int) -> Array:
+    def top(
+        self, terms: Sequence[Term], scales: Array, units: Array, excluded: Rows, k: int
+    ) -> Array:
         found = np.zeros((excluded.height, k), np.int64)
 
         def work(turns: Iterator[slice]) -> None:
-            with self._zeros(len(scales), np.int64) as sums, self._zeros(len(scales) + 1) as touched:
+            with (
+                self._zeros(len(scales), np.int64) as sums,
+                self._zeros(len(scales) + 1) as touched,
+            ):
                 scratch = products.Scratch(sums, touched, selection.new_buffer(k))
                 for turn in turns:
                     span = turn.start, min(turn.stop, len(found))
-                    products.top(tuple(terms), scales, unit, excluded, *span, scratch, found)
+                    products.top(tuple(terms), scales, units, excluded, *span, scratch, found)
 
         self._share(len(found), work)
         return keys.sort_falling(found)
@@ -83,7 +88,9 @@ class CpuDevice(Device):
             totals = np.zeros((items.shape[1] + products.SPARE_SLOTS, CHANNELS), np.int64)
             with self._zeros(width, np.uint16) as slots:
                 for at in turns:
-                    products.sums_at(matrix, rows[at], weights[at], items[at], slots, totals, sums[at])
+                    products.sums_at(
+                        matrix, rows[at], weights[at], items[at], slots, totals, sums[at]
+                    )
 
         self._share(len(items), work)
         return sums

@@ -36,6 +36,12 @@ def inlined(function: Function) -> Function:
     return cast("Function", numba.njit(function, forceinline=True, **_OPTIONS, **_NO_WRAPPERS))
 
 
+def reordered(function: Function) -> Function:
+    """A step that may add floats in any fixed order, which SIMD needs."""
+    freedoms = {"fastmath": {"reassoc"}, "forceinline": True}
+    return cast("Function", numba.njit(function, **freedoms, **_OPTIONS, **_NO_WRAPPERS))
+
+
 @intrinsic
 def prefetch(_typing: Any, array: Any, place: Any) -> Any:
     """Ask for `array[place]` to be brought into cache. A place out of range does no harm."""

@@ -31,7 +31,7 @@ def assemble(
     order: Array,
     filler: Array,
     excluded: Rows,
-    seeds: Rows,
+    songs: Rows,
     limits: Limits,
     tallies: Tallies,
     tracks: Array,
@@ -44,7 +44,7 @@ def assemble(
     """
     k, depth = tracks.shape[1], order.shape[1]
     for query in range(len(order)):
-        _bar(excluded, seeds, query, limits, tallies, True)
+        _bar(excluded, songs, query, limits, tallies, True)
         length = 0
         for place in range(depth + len(filler)):
             if length == k:
@@ -58,18 +58,17 @@ def assemble(
         lengths[query] = length
         for place in range(length):
             _tally(tracks[query, place], limits, tallies, -1)
-        _bar(excluded, seeds, query, limits, tallies, False)
+        _bar(excluded, songs, query, limits, tallies, False)
 
 
 @inlined
 def _bar(
-    excluded: Rows, seeds: Rows, query: int, limits: Limits, tallies: Tallies, barred: bool
+    excluded: Rows, songs: Rows, query: int, limits: Limits, tallies: Tallies, barred: bool
 ) -> None:
     for place in places_in(excluded, query):
         tallies.tracks[excluded.items[place]] = barred
-    if len(limits.song_of):
-        for place in places_in(seeds, query):
-            tallies.songs[limits.song_of[seeds.items[place]]] = barred
+    for place in places_in(songs, query):
+        tallies.songs[songs.items[place]] = barred
 
 
 @inlined

@@ -28,20 +28,20 @@ class Scratch(NamedTuple):
 def top(
     terms: tuple[Term, ...],
     scales: Array,
-    unit: float,
+    units: Array,
     excluded: Rows,
     first: int,
     end: int,
     scratch: Scratch,
     keys: Array,
 ) -> None:
-    """The k best of `sum(terms) * scales * unit` for the queries from `first` to `end`.
+    """The k best of `sum(terms) * scales * units` for the queries from `first` to `end`.
 
     Low numbers are the popular ones, and are scanned. Of the rest, those touched are listed.
     """
     sums, k = scratch.sums, keys.shape[1]
     for query in range(first, end):
-        additions = 0
+        additions, unit = 0, units[query]
         for term in terms:
             additions += _count_additions(term, query)
         scanned = len(sums) if additions * 4 > len(sums) * len(terms) ** 2 else 0
@@ -113,7 +113,13 @@ def _take_touched(
 
 @kernel
 def sums_at(
-    matrix: Rows, rows: Array, weights: Array, items: Array, slots: Array, totals: Array, sums: Array
+    matrix: Rows,
+    rows: Array,
+    weights: Array,
+    items: Array,
+    slots: Array,
+    totals: Array,
+    sums: Array,
 ) -> None:
     """`sums[q, m, c]` adds `weights[q, n, c]` over the `rows[q, n]` that hold `items[q, m]`."""
     for query in range(len(items)):

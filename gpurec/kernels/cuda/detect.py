@@ -32,10 +32,14 @@ def open_card(number: int = 0) -> Device:
     return CudaDevice(card)
 
 
-def card_count() -> int:
+def count_cards() -> int:
     from gpurec.kernels.cuda import jit
 
-    return 1 if jit.SIMULATED else len(jit.cuda.gpus)
+    if jit.SIMULATED:
+        return 1
+    import cupy
+
+    return int(cupy.cuda.runtime.getDeviceCount())
 
 
 @contextmanager

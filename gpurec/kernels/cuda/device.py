@@ -63,7 +63,9 @@ class CudaDevice(Device):
             raise
         except MemoryError as error:
             advice = "free some of its memory, or use --device cpu"
-            raise DeviceError(f"{self._card.name} has no room ({cause(error)}); {advice}") from error
+            raise DeviceError(
+                f"{self._card.name} has no room ({cause(error)}); {advice}"
+            ) from error
         except Exception as error:
             if not type(error).__module__.startswith(("cupy", "cuda", "numba.cuda")):
                 raise
@@ -89,16 +91,22 @@ class CudaDevice(Device):
                 (max(width, k + tracks - width), np.int64),
             )
             turns = self.put(queries), self.put(order), self.xp.zeros(1, np.int32)
-            launch(cosine.score, blocks, held, split, counts, *turns, cosine.Scratch(*scratch), found)
+            launch(
+                cosine.score, blocks, held, split, counts, *turns, cosine.Scratch(*scratch), found
+            )
             del scratch
             return self.get(keys.sort_falling(found))
 
         return search
 
-    def top(self, terms: Sequence[Term], scales: Array, unit: float, excluded: Rows, k: int) -> Array:
+    def top(
+        self, terms: Sequence[Term], scales: Array, units: Array, excluded: Rows, k: int
+    ) -> Array:
         found, counter = self.xp.zeros((excluded.height, k), np.int64), self.xp.zeros(1, np.int32)
         blocks, scratch = self._pool(len(found), (len(scales), np.int64), (len(scales), np.int64))
-        launch(products.top, blocks, tuple(terms), scales, unit, excluded, counter, *scratch, found)
+        launch(
+            products.top, blocks, tuple(terms), scales, units, excluded, counter, *scratch, found
+        )
         return keys.sort_falling(found)
 
     def sums_at(self, matrix: Rows, width: int, rows: Array, weights: Array, items: Array) -> Array:

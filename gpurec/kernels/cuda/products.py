@@ -16,14 +16,14 @@ _FEW_ROWS = 4 * TEAMS
 def top(
     terms: tuple[Term, ...],
     scales: Array,
-    unit: float,
+    units: Array,
     excluded: Rows,
     counter: Array,
     all_sums: Array,
     all_keys: Array,
     found: Array,
 ) -> None:
-    """The k best of `sum(terms) * scales * unit`. A block's sums are zeros between queries."""
+    """The k best of `sum(terms) * scales * units`. A block's sums are zeros between queries."""
     shared = cuda.shared.array(SHARED_WORDS, np.int32)
     sums, keys = all_sums[cuda.blockIdx.x], all_keys[cuda.blockIdx.x]
     query = next_turn(counter, shared)
@@ -37,7 +37,7 @@ def top(
         cuda.syncthreads()
         for place in range(cuda.threadIdx.x, touched, THREADS):
             item = keys[place]
-            keys[place] = key_of(sums[item], scales[item], unit, item)
+            keys[place] = key_of(sums[item], scales[item], units[query], item)
             sums[item] = 0
         select(keys, touched, found[query], shared)
         query = next_turn(counter, shared)

@@ -1,0 +1,3 @@
+from gpurec.cli import main
+
+main()

@@ -1,0 +1,55 @@
+from typing import Annotated
+
+from typer import Option
+
+import gpurec
+from gpurec import choices
+from gpurec.cli import options, terminal
+from gpurec.cli.evaluate import Tables
+
+
+def compare(
+    data: options.Data,
+    method: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME,NAME", help=f"By default {','.join(choices.USUAL_METHODS)}. Repeatable."
+        ),
+    ] = None,
+    weight: Annotated[
+        list[str] | None, options.one_of(choices.WEIGHTS, help="Try each of these. Repeatable.")
+    ] = None,
+    report: Annotated[str | None, Option(metavar="FILE.html", help="Write a report.")] = None,
+    output: Tables = None,
+    k: Annotated[int, Option("--k", "-k", help="Tracks for each playlist.")] = 500,
+    as_json: options.Json = False,
+    protocol: options.Protocol = "challenge",
+    queries: options.Queries = None,
+    seeds: options.SeedCounts = "5",
+    fraction: options.Fraction = 0.5,
+    seed: options.Seed = 0,
+    column: options.Columns = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    memory: options.Memory = None,
+) -> None:
+    """Split, fit, recommend and evaluate several methods in one go."""
+    comparison = gpurec.compare(
+        options.files(data),
+        options.listed(method) or choices.USUAL_METHODS,
+        options.listed(weight) or ["none"],
+        options.protocol(protocol, queries, seeds, fraction, seed),
+        k=k,
+        device=device,
+        **options.reading(column, skip_bad_rows, threads, memory),
+    )
+    if as_json:
+        terminal.show_json(comparison.evaluation.results)
+    else:
+        terminal.text_tables(comparison.tables())
+    if output:
+        comparison.evaluation.save(output)
+    if report:
+        comparison.save_report(report)
+        terminal.note(f"The report is in {report}")

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+from typer import Option
+
+import gpurec
+from gpurec.cli import options, terminal
+from gpurec.errors import counted
+
+
+def convert(
+    data: options.Data,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="FILE.parquet", help="The file to write.")
+    ],
+    column: options.Columns = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    threads: options.Threads = None,
+    memory: options.Memory = None,
+) -> None:
+    """Write any input as the standard Parquet table."""
+    playlists = gpurec.convert(
+        options.files(data), output, **options.reading(column, skip_bad_rows, threads, memory)
+    )
+    terminal.note(
+        f"{counted(len(playlists), 'playlist')} and {counted(len(playlists.tracks), 'track')} in {output}"
+    )

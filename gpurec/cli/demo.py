@@ -1,0 +1,32 @@
+from typing import Annotated
+
+from typer import Option
+
+import gpurec
+from gpurec.cli import options, terminal
+
+
+def demo(
+    playlists: Annotated[int, Option(min=500, help="How many to generate.")] = 20_000,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+) -> None:
+    """Fit, recommend and score on built-in synthetic playlists."""
+    shown = gpurec.demo(playlists, device, threads)
+    train, queries, _ = shown.comparison.split
+    terminal.line(
+        f"Fitted {len(train):,} synthetic playlists ({len(train.tracks):,} tracks), and recommended "
+        f"500 tracks for each of {len(queries):,} more on {shown.comparison.device}."
+    )
+    terminal.line()
+    terminal.text_tables([shown.comparison.table(("ndcg", "clicks", "hit@10"))])
+    terminal.line()
+    artists = ", ".join(dict.fromkeys(shown.seeds["artist_name"].to_pylist()[:3]))
+    terminal.line(
+        f'For "{shown.title or "no title"}", with {len(shown.seeds)} tracks by {artists}, ...:'
+    )
+    rows = [
+        (rank, row["artist_name"], row["track_name"], "yes" if row["hidden"] else "")
+        for rank, row in enumerate(shown.recommended.to_pylist()[:5], 1)
+    ]
+    terminal.table(("rank", "artist", "track", "was in the playlist"), rows)

@@ -1,0 +1,45 @@
+import time
+from typing import Annotated
+
+from typer import Option
+
+import gpurec
+from gpurec import choices
+from gpurec.cli import options, terminal
+from gpurec.errors import counted
+
+
+def fit(
+    data: options.Data,
+    output: Annotated[str, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
+    extras: Annotated[
+        list[str] | None,
+        options.one_of(choices.EXTRAS, "--with", help="Train this too. Repeatable."),
+    ] = None,
+    weight: Annotated[
+        str, options.one_of(choices.WEIGHTS, help="Count a playlist once, or once per follower.")
+    ] = "none",
+    blend: Annotated[str | None, Option(metavar="FILE", help="Settings that `tune` found.")] = None,
+    seed: options.Seed = 0,
+    column: options.Columns = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    memory: options.Memory = None,
+) -> None:
+    """Index playlists into a model."""
+    started = time.perf_counter()
+    info = gpurec.fit(
+        options.files(data),
+        output,
+        extras=options.listed(extras),
+        weight=weight,
+        blend=blend,
+        seed=seed,
+        device=device,
+        **options.reading(column, skip_bad_rows, threads, memory),
+    ).info()
+    terminal.note(
+        f"{counted(info['playlists'], 'playlist')} and {counted(info['tracks'], 'track')} in {output}, "
+        f"{time.perf_counter() - started:.1f} s; its best method is {info['auto']}"
+    )

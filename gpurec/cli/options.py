@@ -1,0 +1,147 @@
+"""The arguments and options that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from gpurec import choices
+from gpurec.errors import InputError
+
+if TYPE_CHECKING:
+    from gpurec.data.readers import Reading
+
+_INPUT, _MACHINE, _RULES, _SPLIT = "Reading", "Machine", "Rules", "Splitting"
+
+
+def one_of(names: Sequence[str], *flags: str, **more: Any) -> Any:
+    return Option(*flags, metavar="|".join(names), **more)
+
+
+Data = Annotated[
+    list[str], Argument(metavar="DATA...", help="Files, folders, globs, archives, URLs or a model.")
+]
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A folder that `fit` wrote.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Seed = Annotated[int, Option(help="Of all random choices.")]
+Method = Annotated[
+    str,
+    Option(help=f"One of {', '.join(choices.SOURCES)}; auto is the model's best.", metavar="NAME"),
+]
+Seeds = Annotated[
+    list[str] | None,
+    Option("--track", help="A seed: an id, a link or 'artist - song'. Repeatable."),
+]
+Title = Annotated[str | None, Option(help="The title of the playlist to continue.")]
+
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column",
+        metavar="OURS=YOURS",
+        help="Such as pid=list_no. Repeatable.",
+        rich_help_panel=_INPUT,
+    ),
+]
+SkipBadRows = Annotated[
+    bool, Option("--skip-bad-rows", help="Count malformed rows and go on.", rich_help_panel=_INPUT)
+]
+
+Device = Annotated[str, one_of(choices.DEVICES, help="Where to score.", rich_help_panel=_MACHINE)]
+Threads = Annotated[
+    int | None, Option(help="By default, all usable cores.", rich_help_panel=_MACHINE)
+]
+Memory = Annotated[
+    str | None,
+    Option(
+        metavar="SIZE",
+        help="A budget such as 8G; by default, half of all.",
+        rich_help_panel=_MACHINE,
+    ),
+]
+
+Allow = Annotated[
+    list[str] | None,
+    Option(
+        metavar="FILE", help="Only these tracks or artists. Repeatable.", rich_help_panel=_RULES
+    ),
+]
+Deny = Annotated[
+    list[str] | None,
+    Option(
+        metavar="FILE",
+        help="Never these tracks or artists; with a pid column, for that playlist. Repeatable.",
+        rich_help_panel=_RULES,
+    ),
+]
+MaxPerArtist = Annotated[
+    int | None,
+    Option(help="At most so many tracks of an artist in a list.", rich_help_panel=_RULES),
+]
+DistinctSongs = Annotated[
+    bool,
+    Option(
+        "--distinct-songs",
+        help="No other release of a seed or listed song.",
+        rich_help_panel=_RULES,
+    ),
+]
+
+Protocol = Annotated[
+    str,
+    Option(metavar="NAME", help=f"One of {', '.join(choices.PROTOCOLS)}.", rich_help_panel=_SPLIT),
+]
+Queries = Annotated[
+    int | None,
+    Option(help="Playlists to hold out; by default 10,000, or a fifth.", rich_help_panel=_SPLIT),
+]
+SeedCounts = Annotated[
+    str,
+    Option("--seeds", metavar="N,N", help="For `seeds`: tracks to show.", rich_help_panel=_SPLIT),
+]
+Fraction = Annotated[
+    float, Option(help="For `fraction`: the share to hide.", rich_help_panel=_SPLIT)
+]
+
+
+def files(given: list[str] | None) -> list[Path | str] | None:
+    """As paths or URLs, which the API cannot take for a list of ids."""
+    from gpurec.data import remote
+
+    return [remote.place(path) for path in given] if given else None
+
+
+def listed(given: list[str] | None) -> list[str]:
+    """The values of an option that may be repeated, or given once with commas."""
+    return [value.strip() for values in given or [] for value in values.split(",")]
+
+
+def reading(
+    columns: list[str] | None, skip_bad_rows: bool, threads: int | None, memory: str | None
+) -> "Reading":
+    pairs = [pair.partition("=") for pair in columns or []]
+    for ours, _, theirs in pairs:
+        if not theirs:
+            raise InputError(f"--column takes OURS=YOURS, such as pid=list_no, not {ours!r}")
+    named = {ours.strip(): theirs for ours, _, theirs in pairs}
+    return {"columns": named, "skip_bad_rows": skip_bad_rows, "threads": threads, "memory": memory}
+
+
+def rules(
+    allow: list[str] | None,
+    deny: list[str] | None,
+    max_per_artist: int | None,
+    distinct_songs: bool,
+) -> dict[str, Any]:
+    limits = {"max_per_artist": max_per_artist, "distinct_songs": distinct_songs}
+    return {"allow": files(allow), "deny": files(deny), **limits}
+
+
+def protocol(name: str, queries: int | None, seeds: str, fraction: float, seed: int) -> Any:
+    from gpurec import Protocol
+
+    counts = listed([seeds])
+    if not all(map(str.isdecimal, counts)):
+        raise InputError(f"--seeds takes whole numbers, such as 1,5,20, not {seeds!r}")
+    return Protocol(name, queries, tuple(map(int, counts)), fraction, seed)

@@ -1,0 +1,87 @@
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import gpurec
+from gpurec import choices
+from gpurec.cli import options, terminal
+from gpurec.errors import InputError
+
+_JOBS = "Jobs, with -o DIR/"
+
+
+def recommend(
+    model: options.ModelPath,
+    queries: Annotated[
+        list[str] | None, Argument(metavar="[QUERIES]...", help="The playlists to continue.")
+    ] = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", help=".parquet, .csv, .jsonl, .m3u, or DIR/ for a resumable job."),
+    ] = None,
+    k: Annotated[
+        int | None, Option("--k", "-k", help="Tracks for each playlist: 500, or 10 without -o.")
+    ] = None,
+    method: options.Method = "auto",
+    track: options.Seeds = None,
+    title: options.Title = None,
+    own: Annotated[bool, Option("--all", help="Continue the model's own playlists.")] = False,
+    engine: Annotated[
+        str, options.one_of(choices.ENGINES, help="How cosine is computed.")
+    ] = "fused",
+    max_unknown: Annotated[
+        float, Option(help="The share of a large batch's seeds that may be unknown.")
+    ] = 0.9,
+    seed: options.Seed = 0,
+    allow: options.Allow = None,
+    deny: options.Deny = None,
+    max_per_artist: options.MaxPerArtist = None,
+    distinct_songs: options.DistinctSongs = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace another job's result.", rich_help_panel=_JOBS)
+    ] = False,
+    shard: Annotated[
+        str | None,
+        Option(metavar="I/N", help="Do this share only; I is from 0.", rich_help_panel=_JOBS),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster.", rich_help_panel=_JOBS)
+    ] = None,
+    folder_format: Annotated[
+        str,
+        options.one_of(
+            choices.FOLDER_FORMATS, "--format", help="Of the files.", rich_help_panel=_JOBS
+        ),
+    ] = "parquet",
+    column: options.Columns = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    memory: options.Memory = None,
+) -> None:
+    """Recommend tracks for playlists."""
+    is_one_off = bool(track or title)
+    if bool(queries) + is_one_off + own != 1:
+        raise InputError("give one of: QUERIES, --track or --title, --all")
+    if output is None and (shard or scheduler):
+        raise InputError("--shard and --scheduler write a folder: give -o DIR/")
+    chosen: dict[str, Any] = {
+        **{"method": method, "engine": engine, "device": device},
+        **{"max_unknown": max_unknown, "seed": seed},
+        **options.rules(allow, deny, max_per_artist, distinct_songs),
+        **options.reading(column, skip_bad_rows, threads, memory),
+    }
+    loaded = gpurec.load(model)
+    asked: Any = loaded.query(track or (), title) if is_one_off else options.files(queries)
+    if output is not None:
+        job: dict[str, Any] = {"overwrite": overwrite, "shard": shard, "scheduler": scheduler}
+        k = 500 if k is None else k
+        done = gpurec.recommend(
+            loaded, asked, output, k, folder_format=folder_format, **job, **chosen
+        )
+        terminal.summary(done, output)
+        return
+    run = loaded.run(loaded.playlists if own else asked, 10 if k is None else k, **chosen)
+    for table in run:
+        terminal.arrow_table(table.drop_columns("pid") if is_one_off else table)
+    terminal.summary(run.summary)

@@ -1,0 +1,47 @@
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import gpurec
+from gpurec.cli import options, terminal
+from gpurec.errors import InputError, counted
+
+
+def similar(
+    model: options.ModelPath,
+    tracks: Annotated[
+        list[str] | None, Argument(metavar="[TRACK]...", help="Ids, links or 'artist - song'.")
+    ] = None,
+    every: Annotated[bool, Option("--all", help="For every song of the model.")] = False,
+    output: Annotated[
+        str | None, Option("--output", "-o", help=".parquet, .csv or .jsonl.")
+    ] = None,
+    k: Annotated[
+        int | None, Option("--k", "-k", help="Songs for each: 100, or 10 without -o.")
+    ] = None,
+    allow: options.Allow = None,
+    deny: options.Deny = None,
+    max_per_artist: options.MaxPerArtist = None,
+    distinct_songs: options.DistinctSongs = False,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    memory: options.Memory = None,
+) -> None:
+    """List a song's nearest songs, by exact cosine."""
+    if bool(tracks) == every:
+        raise InputError("give either some tracks or --all")
+    chosen: dict[str, Any] = {"device": device, "threads": threads, "memory": memory}
+    chosen |= options.rules(allow, deny, max_per_artist, distinct_songs)
+    k = (100 if output else 10) if k is None else k
+    nearest = gpurec.load(model).nearest(tracks or None, k, **chosen)
+    if output:
+        nearest.write(output)
+    else:
+        for table in nearest:
+            terminal.arrow_table(
+                table.drop_columns("seed_uri") if len(tracks or ()) == 1 else table
+            )
+    for match in nearest.rules.matches:
+        terminal.note(str(match))
+    if output:
+        terminal.note(f"{counted(nearest.rows, 'row')} in {output}")

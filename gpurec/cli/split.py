@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from typer import Option
+
+import gpurec
+from gpurec.cli import options, terminal
+from gpurec.errors import counted
+
+
+def split(
+    data: options.Data,
+    output: Annotated[str, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
+    protocol: options.Protocol = "challenge",
+    queries: options.Queries = None,
+    seeds: options.SeedCounts = "5",
+    fraction: options.Fraction = 0.5,
+    seed: options.Seed = 0,
+    column: options.Columns = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    threads: options.Threads = None,
+    memory: options.Memory = None,
+) -> None:
+    """Cut a corpus into train, queries and answers."""
+    chosen = options.protocol(protocol, queries, seeds, fraction, seed)
+    train, asked, answers = gpurec.split(
+        options.files(data),
+        chosen,
+        output,
+        **options.reading(column, skip_bad_rows, threads, memory),
+    )
+    terminal.note(
+        f"{counted(len(train), 'playlist')} to train on, and {counted(len(asked), 'query')} that hide "
+        f"{counted(len(answers.entries.items), 'track')}, in {output}"
+    )

@@ -1,0 +1,138 @@
+"""Results go to stdout, and progress and messages to stderr: plain lines without a terminal."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from gpurec.errors import counted
+from gpurec.progress import Advance
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from gpurec.evaluation.tables import TextTable
+    from gpurec.model.run import Summary
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_NUMBER = re.compile(r"[-+]?[\d,.]+( ±.*| s)?")
+_SECONDS_BETWEEN_LINES = 10
+
+
+def as_text(value: object) -> str:
+    """Users' text may not move the cursor or colour the terminal."""
+    if isinstance(value, float):
+        return f"{value:.4f}" if abs(value) < 1000 else f"{value:,.0f}"
+    return "" if value is None else _CONTROL.sub(" ", str(value))
+
+
+def line(text: str = "", bold: bool = False) -> None:
+    typer.secho(as_text(text), bold=bold)
+
+
+def note(text: str, colour: str | None = None) -> None:
+    # Through sys.stderr, which a live progress bar replaces so as to stay below the text.
+    text = as_text(text)
+    print(typer.style(text, fg=colour) if colour and sys.stderr.isatty() else text, file=sys.stderr)
+
+
+def show_json(value: Any) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.cells import cell_len
+
+    cells = [list(map(as_text, row)) for row in (header, *rows)]
+    columns = list(zip(*cells, strict=True))
+    widths = [max(map(cell_len, column)) for column in columns]
+    numeric = [all(_NUMBER.fullmatch(cell) for cell in column[1:] if cell) for column in columns]
+
+    def laid_out(row: list[str]) -> str:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        padded = zip(row, gaps, numeric, strict=True)
+        return "  ".join(
+            gap + cell if right else cell + gap for cell, gap, right in padded
+        ).rstrip()
+
+    if any(header):
+        line(laid_out(cells[0]), bold=True)
+    typer.echo("\n".join(map(laid_out, cells[1:])))
+
+
+def text_tables(tables: Iterable["TextTable"]) -> None:
+    for number, (title, header, rows) in enumerate(tables):
+        if number:
+            line()
+        line(title)
+        table(header, rows)
+
+
+def arrow_table(results: "pa.Table") -> None:
+    """With the names before the long ids, which may then run off the screen unmissed."""
+    usual = ("pid", "seed_uri", "rank", "artist_name", "track_name", "score", "source", "track_uri")
+    names = sorted(results.column_names, key=lambda n: usual.index(n) if n in usual else -1)
+    table(names, zip(*(results[name].to_pylist() for name in names), strict=True))
+
+
+def summary(run: "Summary", output: str | None = None) -> None:
+    for match in run.rules:
+        note(str(match))
+    if run.waiting_parts:
+        note(
+            f"This shard is done; {counted(run.waiting_parts, 'part')} of {output} are still to come."
+        )
+        return
+    note(
+        f"{counted(run.rows, 'row')} for {counted(run.queries, 'playlist')}"
+        f"{f' in {output}' if output else ''}: {run.method} on {run.device}, {run.seconds:.2f} s; "
+        f"{run.unknown_seeds:,} of {run.seeds:,} seeds unknown, {run.filler_share:.1%} filler"
+    )
+
+
+class Progress:
+    """A bar for each running task on a terminal; otherwise a line now and then."""
+
+    def __init__(self) -> None:
+        self._bars: Any = None
+
+    @contextmanager
+    def task(self, label: str, total: float | None) -> Iterator[Advance]:
+        if not sys.stderr.isatty():
+            yield _logging(label, total)
+            return
+        if self._bars is None:
+            from rich import console, progress
+
+            columns = (*progress.Progress.get_default_columns()[:3], progress.TimeElapsedColumn())
+            screen = console.Console(stderr=True)
+            self._bars = progress.Progress(
+                *columns, console=screen, transient=True, redirect_stdout=False
+            )
+        bars = self._bars
+        bars.start()
+        own = bars.add_task(label, total=total)
+        try:
+            yield lambda amount: bars.advance(own, amount)
+        finally:
+            bars.remove_task(own)
+            if not bars.tasks:
+                bars.stop()
+
+
+def _logging(label: str, total: float | None) -> Advance:
+    done, last = 0.0, time.monotonic()
+
+    def advance(amount: float) -> None:
+        nonlocal done, last
+        done += amount
+        if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            note(f"{label}: {min(done / total, 1):.0%}" if total else f"{label}: {done:,.0f} rows")
+
+    return advance

@@ -1,0 +1,33 @@
+from typing import Annotated
+
+from typer import Option
+
+import gpurec
+from gpurec.cli import options, terminal
+from gpurec.errors import counted
+
+
+def update(
+    model: options.ModelPath,
+    add: Annotated[
+        list[str] | None, Option(metavar="DATA", help="New playlists. Repeatable.")
+    ] = None,
+    replace: Annotated[
+        list[str] | None, Option(metavar="DATA", help="New contents for known pids. Repeatable.")
+    ] = None,
+    remove: Annotated[
+        list[str] | None, Option(metavar="PID|FILE", help="A pid, or a file of them. Repeatable.")
+    ] = None,
+    column: options.Columns = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    threads: options.Threads = None,
+    memory: options.Memory = None,
+) -> None:
+    """Add, replace or remove whole playlists, while others go on reading the model."""
+    reading = options.reading(column, skip_bad_rows, threads, memory)
+    info = gpurec.update(
+        model, options.files(add), options.files(replace), remove or None, **reading
+    ).info()
+    terminal.note(
+        f"{model} now has {counted(info['playlists'], 'playlist')} and {counted(info['tracks'], 'track')}"
+    )

@@ -1,0 +1,156 @@
+"""`evaluate`: the means of the metrics, overall and by scenario, and how sure each is."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pyarrow as pa
+
+from gpurec.data import atomic, ids, remote, writers
+from gpurec.data.readers import Data, Reading, ReadOptions, read_playlists, reading
+from gpurec.data.remote import Place
+from gpurec.data.rows import Array
+from gpurec.errors import InputError, counted, warn
+from gpurec.evaluation import intervals, submissions
+from gpurec.evaluation.metrics import METRICS, Judge, Measured
+from gpurec.evaluation.splits import CHALLENGE
+from gpurec.evaluation.tables import TextTable, of_results
+
+OVERALL = "all"
+
+_ARTISTS = frozenset({"artist_uri", "artist_name"})
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    results: list[dict[str, Any]]
+    """An object for each set of lists, as `--json` prints it."""
+    files: tuple[Place, ...] = ()
+    """What was read, which `save` will not replace."""
+
+    def tables(self) -> list[TextTable]:
+        return of_results(self.results)
+
+    def save(self, output: str | os.PathLike[str]) -> None:
+        """As Markdown if the name ends in `.md`, and otherwise as the table of `to_arrow`."""
+        place = remote.place(output)
+        atomic.check_apart(place, self.files)
+        if Path(place).suffix.lower() == ".md":
+            atomic.write_text(place, "\n".join(table.markdown() for table in self.tables()))
+        else:
+            writers.write([self.to_arrow()], place)
+
+    def to_arrow(self) -> pa.Table:
+        """A row for each set of lists, scenario and metric."""
+        return pa.Table.from_pylist(list(self._rows()))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for result in self.results:
+            for scenario, scores in {OVERALL: result, **result["scenarios"]}.items():
+                for metric in (*METRICS, "coverage")[: None if scores is result else -1]:
+                    low, high = scores["intervals"].get(metric) or (None, None)
+                    paired = (scores["difference"] or {}).get(metric) or {}
+                    lower, upper = paired.get("interval", (None, None))
+                    yield {
+                        "lists": result["name"],
+                        "length": result["length"],
+                        "scenario": scenario,
+                        "queries": scores["queries"],
+                        "metric": metric,
+                        "mean": scores[metric],
+                        "low": low,
+                        "high": high,
+                        "difference": paired.get("mean"),
+                        "difference_low": lower,
+                        "difference_high": upper,
+                    }
+
+
+def evaluate(
+    answers: Data,
+    *recs: Data,
+    catalog: Data = None,
+    seed: int = 0,
+    **reading_options: Unpack[Reading],
+) -> Evaluation:
+    """Score each of `recs` against the hidden tracks; differences are from the first.
+
+    `catalog` is the corpus or model behind the lists, which supplies artists and popularity.
+    """
+    if not recs:
+        raise InputError("there are no lists to evaluate")
+
+    def wanting(columns: frozenset[str], ranked: bool = False) -> ReadOptions:
+        return ReadOptions(**reading_options, only=columns, ranked=ranked)
+
+    known = None if catalog is None else read_playlists(catalog, wanting(_ARTISTS))
+    judge = Judge(read_playlists(answers, wanting(_ARTISTS | {"scenario"})), known)
+    measured, files = {}, [*judge.answers.files, *(known.files if known else ())]
+    for number, data in enumerate(recs, 1):
+        name = ", ".join(map(os.fspath, reading.places(data))) or f"lists {number}"
+        name = f"{name} ({number})" if name in measured else name
+        lists = submissions.read_lists(data, wanting(frozenset({"score"}), ranked=True))
+        measured[name] = judge.measure(lists)
+        files += [*lists.files, *reading.places(data)]
+    return replace(summarise(judge, measured, seed), files=tuple(files))
+
+
+def summarise(judge: Judge, measured: Mapping[str, Measured], seed: int = 0) -> Evaluation:
+    values = np.hstack([own.values for own in measured.values()])
+    rng, scenarios = np.random.default_rng(seed), _scenarios(judge.answers.details)
+    sums = {name: intervals.resampled_sums(values[rows], rng) for name, rows in scenarios.items()}
+    overall = _describe(values, sum(sums.values()))
+    named = {n: _describe(values[rows], sums[n]) for n, rows in scenarios.items() if n}
+
+    results = []
+    for at, (name, own) in enumerate(measured.items()):
+        missing = int(np.count_nonzero(own.lengths == 0))
+        if missing:
+            warn(f"{name}: no list for {counted(missing, 'query')}, which count as misses")
+        if own.unasked:
+            warn(f"{name}: left out {counted(own.unasked, 'list')} whose pids the answers lack")
+        sizes = {"name": name, "length": int(own.lengths.max()), "missing": missing}
+        by_scenario = {scenario: described[at] for scenario, described in named.items()}
+        results.append({**sizes, **overall[at], "coverage": own.coverage, "scenarios": by_scenario})
+    return Evaluation(results)
+
+
+def _scenarios(details: pa.Table) -> dict[str, Array]:
+    """Each scenario's queries: the challenge's in its order, and others in natural order."""
+    if "scenario" not in details.column_names:
+        return {"": np.arange(len(details))}
+    names, codes = ids.number(details["scenario"].fill_null(""))
+    usual = {scenario.name: place for place, scenario in enumerate(CHALLENGE)}
+    rows = {name: np.flatnonzero(codes == code) for code, name in enumerate(names.to_pylist())}
+    return {n: rows[n] for n in sorted(rows, key=lambda n: (usual.get(n, len(usual)), len(n), n))}
+
+
+def _describe(values: Array, sums: Array) -> list[dict[str, Any]]:
+    """For each set of lists: its means, their intervals, and its difference from the first."""
+    means = values.mean(axis=0).reshape(-1, len(METRICS))
+    resampled = intervals.means_of(sums).reshape(-1, *means.shape)
+    described = []
+    for at, own in enumerate(means):
+        known = [m for m in range(len(METRICS)) if not np.isnan(own[m])]
+        bounds = intervals.interval(resampled[:, at]).tolist()
+        difference = None
+        if at:
+            paired = intervals.interval(resampled[:, at] - resampled[:, 0]).tolist()
+            gaps = (own - means[0]).tolist()
+            difference = {METRICS[m]: {"mean": gaps[m], "interval": paired[m]} for m in known}
+        described.append(
+            {
+                "queries": len(values),
+                **dict.fromkeys(METRICS),
+                **{METRICS[m]: float(own[m]) for m in known},
+                "intervals": {METRICS[m]: bounds[m] for m in known},
+                "difference": difference,
+            }
+        )
+    return described

@@ -1,0 +1,174 @@
+"""Submissions to the Million Playlist Challenge: writing, reading and checking them."""
+
+import io
+import os
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, Unpack
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpurec.data import atomic, ids, remote, writers
+from gpurec.data.playlists import Playlists
+from gpurec.data.readers import Data, ReadOptions, read_playlists, reading
+from gpurec.data.readers.sources import Source
+from gpurec.data.rows import Rows
+from gpurec.errors import InputError
+from gpurec.model.model import Model, load
+from gpurec.model.request import Options
+from gpurec.model.run import Summary
+
+LENGTH = 500
+
+_TEAM = "team_info"
+_SPOTIFY_TRACK = r"^spotify:track:[0-9A-Za-z]{22}$"
+
+
+class Problem(NamedTuple):
+    line: int | None
+    cause: str
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.cause}" if self.line else self.cause
+
+
+def submit(
+    model: Model | str | os.PathLike[str],
+    challenge: Data,
+    output: str | os.PathLike[str],
+    team: str,
+    email: str,
+    **options: Unpack[Options],
+) -> Summary:
+    """Recommend for `challenge_set.json`, and write the lists as a submission (`.csv.gz`)."""
+    place = remote.place(output)
+    if Source(Path(place)).suffix != ".csv":
+        raise InputError(f"{output}: a submission's name ends in .csv.gz")
+    for value in (team, email):
+        if not value.strip() or set(value) & set(',"\r\n') or value.lstrip()[0] in "=+-@":
+            raise InputError(
+                f"{value!r}: a team or email has no comma or quote, nor starts with =+-@"
+            )
+    if "@" not in email:
+        raise InputError(f"{email!r} is not an email address")
+    run = (model if isinstance(model, Model) else load(model)).run(challenge, LENGTH, **options)
+    atomic.check_apart(place, run.inputs())
+
+    with writers.opened(place) as stream:
+        stream.write(f"{_TEAM},{team.strip()},{email.strip()}\n".encode())
+        for queries, lists in run.lists():
+            pids = ids.as_text(run.queries.pids.take(queries))
+            for short in np.flatnonzero(lists.tracks.lengths() < LENGTH)[:1]:
+                raise InputError(f"the model has fewer than {LENGTH} tracks for pid {pids[short]}")
+            tracks = run.model.catalog.describe(lists.tracks.items)["track_uri"]
+            for cells in (pids, getattr(tracks, "dictionary", pids)):
+                for odd in cells.filter(pc.match_substring_regex(cells, r'[,"\r\n]|^[=+@#-]'))[:1]:
+                    raise InputError(f"the id {odd.as_py()!r} cannot stand in a submission")
+            rows = pa.LargeListArray.from_arrays(lists.tracks.offsets, ids.as_text(tracks))
+            lines = pc.binary_join_element_wise(pids, ",", pc.binary_join(rows, ","), "\n", "")
+            writers.write_lines(lines, stream)
+    return run.summary
+
+
+def verify(submission: str | os.PathLike[str], challenge: Data) -> list[Problem]:
+    """Everything that is wrong with a submission, in order of line; nothing if it is valid."""
+    queries = read_playlists(challenge)
+    with reading.local_copies(submission) as copies, reading.blaming(copies.paths[0]):
+        lines = list(_lines(copies.paths[0]))
+    if not lines:
+        return [Problem(None, "the file is empty")]
+    problems = []
+    number, first = lines[0]
+    team = [cell.strip() for cell in first.split(",")]
+    if team[0] != _TEAM:
+        problems.append(Problem(number, f"the first line is not `{_TEAM}, <team>, <email>`"))
+    else:
+        lines, rest = lines[1:], team[1:]
+        is_of_2018 = len(rest) == 3 and {"main", "creative"} & set(rest)
+        if not (len(rest) == 2 or is_of_2018) or not all(rest) or not any("@" in c for c in rest):
+            problems.append(Problem(number, f"{_TEAM} needs a team's name and an email address"))
+
+    pids, tracks, lists = _parse([text for _, text in lines])
+    asked = ids.look_up(pids, queries.pids)
+    problems += (
+        Problem(lines[row][0], cause) for row, cause in _faults(pids, tracks, lists, asked, queries)
+    )
+    problems.sort(key=lambda problem: problem.line or 0)
+    missing = np.setdiff1d(np.arange(len(queries)), asked)
+    if len(missing):
+        shown = ", ".join(map(str, queries.pids.take(missing[:5]).to_pylist()))
+        problems.append(Problem(None, f"{len(missing):,} playlists have no line, such as {shown}"))
+    return problems
+
+
+def read_lists(data: Data, options: ReadOptions) -> Playlists:
+    """Recommendations as playlists, from a long table or from a submission."""
+    with reading.local_copies(data) as copies:
+        if len(copies.paths) != 1 or not copies.paths[0].is_file():
+            return read_playlists(copies.paths or data, options)
+        path = copies.paths[0]
+        with reading.blaming(path):
+            lines = _lines(path) if Source(path).suffix in (".csv", "") else iter(())
+            is_submission = next(lines, (0, ""))[1].startswith(_TEAM)
+            texts = [text for _, text in lines] if is_submission else []
+        if not is_submission:
+            return read_playlists(path, options)
+    pids, tracks, lists = _parse(texts)
+    if len(pids.unique()) < len(pids):
+        raise InputError(f"{data}: a pid has more than one line; `gpurec verify` names it")
+    rows = pa.LargeListArray.from_arrays(lists.offsets, tracks.take(lists.items))
+    return read_playlists(pa.table({"pid": pids, "track_uri": rows}))
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    with io.TextIOWrapper(Source(path).open(), "utf-8-sig") as text:
+        for number, line in enumerate(text, 1):
+            if (line := line.strip()) and not line.startswith("#"):
+                yield number, line
+
+
+def _parse(lines: list[str]) -> tuple[pa.Array, pa.Array, Rows]:
+    """Each line's pid, the distinct track ids, and each line's tracks among them."""
+    cells = pc.split_pattern(pa.array(lines, pa.large_string()), ",")
+    pids = pc.utf8_trim_whitespace(pc.list_element(cells, 0)).cast(pa.string())
+    listed = pc.list_slice(cells, 1)
+    tracks, items = ids.number(pc.utf8_trim_whitespace(listed.flatten()))
+    return pids, tracks.cast(pa.string()), Rows(listed.offsets.to_numpy().astype(np.int64), items)
+
+
+def _faults(
+    pids: pa.Array, tracks: pa.Array, lists: Rows, asked: np.ndarray, queries: Playlists
+) -> Iterator[tuple[int, str]]:
+    _, codes = ids.number(pids)
+    is_repeat = ~Rows(np.array([0, len(codes)]), codes).first_sightings()
+    lengths, owners = lists.lengths(), lists.owners()
+    yield from chain(
+        ((row, f"pid {pids[row]} is not in the challenge") for row in np.flatnonzero(asked < 0)),
+        ((row, f"pid {pids[row]} already has a line") for row in np.flatnonzero(is_repeat)),
+        (
+            (row, f"{lengths[row]} tracks, not {LENGTH}")
+            for row in np.flatnonzero(lengths != LENGTH)
+        ),
+    )
+
+    # A challenge with ids of its own, such as a user's split, may be answered in those.
+    is_spotify = pc.all(
+        pc.match_substring_regex(ids.as_text(queries.track_ids), _SPOTIFY_TRACK)
+    ).as_py()
+    sound = pc.match_substring_regex(tracks, _SPOTIFY_TRACK if is_spotify else ".")
+    in_lists = ids.look_up(queries.track_ids, tracks)[queries.entries.items].astype(np.uint32)
+    seeds = queries.entries.owners().astype(np.int64) << 32 | in_lists
+    faults = {
+        "is not a track's URI": ~sound.to_numpy(zero_copy_only=False)[lists.items],
+        "is listed twice": ~lists.first_sightings(),
+        "is one of the playlist's seeds": np.isin(
+            asked[owners].astype(np.int64) << 32 | lists.items, seeds
+        ),
+    }
+    for cause, marks in faults.items():
+        rows, firsts = np.unique(owners[marks], return_index=True)
+        for row, track in zip(rows, lists.items[marks][firsts], strict=True):
+            yield row, f"{tracks[track].as_py()[:80]!r} {cause}"

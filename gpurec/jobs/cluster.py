@@ -1,0 +1,131 @@
+"""Runs a job's parts on a Dask cluster. Each worker loads the model once, and writes its parts."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from gpurec.data import folder
+from gpurec.data.remote import Place
+from gpurec.data.rows import Array
+from gpurec.errors import GpurecError, InputError, cause
+from gpurec.jobs import identity, parts
+from gpurec.model.fitted import Fitted
+from gpurec.model.request import Request
+from gpurec.model.rules import Constraints
+from gpurec.model.run import Run
+from gpurec.model.scorer import Scorer
+from gpurec.scoring.method import Batch
+
+_SECONDS_TO_CONNECT = 30
+_PARTS_PER_THREAD = 3
+
+
+class _Order(NamedTuple):
+    """All that a worker needs besides each part's queries."""
+
+    job: str
+    model: Place
+    model_digest: str
+    request: Request
+    constraints: Constraints
+    seeds: Array
+
+
+_LOADING = threading.Lock()
+_prepared: dict[str, tuple[Fitted, Scorer]] = {}
+
+
+def write_parts(
+    run: Run, job: str, model_digest: str, work: Iterator[tuple[Place, Array]], scheduler: str
+) -> Iterator[None]:
+    """Yields as each part is written. Dask gives a lost worker's parts to another."""
+    if not isinstance(run.model.store, folder.Generation):
+        raise InputError("workers load the model from its folder, so save it and give that")
+    request = replace(run.request, allow=None, deny=None)
+    model, seeds = _shared(run.model.store.path), run.questions.sample_of_seeds()
+    order = _Order(job, model, model_digest, request, run.rules.constraints, seeds)
+
+    with _connected(scheduler) as (distributed, client):
+        # A task rather than scattered data, which would be lost with the worker that held it.
+        held = client.submit(_Sealed(order).open, pure=False)
+        running = distributed.as_completed()
+
+        def top_up() -> None:
+            room = _PARTS_PER_THREAD * max(sum(client.nthreads().values()), 1) - running.count()
+            for file, queries in islice(work, max(room, 0)):
+                part = _Sealed((_shared(file), run.queries.pids.take(queries), run.batch(queries)))
+                running.add(client.submit(_write_part, held, part, pure=False))
+
+        top_up()
+        for future in running:
+            future.result()
+            future.release()
+            top_up()
+            yield None
+
+
+class _Sealed:
+    """Keeps Dask from searching a value for tasks, which would take its tuples apart."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def open(self) -> Any:
+        return self.value
+
+
+def _shared(place: Place) -> Place:
+    return place.absolute() if isinstance(place, Path) else place
+
+
+@contextmanager
+def _connected(scheduler: str) -> Iterator[tuple[Any, Any]]:
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask: install gpurec's `dask` extra") from error
+    try:
+        client = distributed.Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{scheduler}: no Dask scheduler answers ({cause(error)})") from error
+    with client:
+        try:
+            yield distributed, client
+        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+            problem = (
+                f"{scheduler}: the cluster gave up ({cause(error)}); the same command carries on"
+            )
+            raise GpurecError(problem) from error
+
+
+def _write_part(order: _Order, part: _Sealed) -> None:
+    file: Place
+    pids: pa.Array
+    batch: Batch
+    file, pids, batch = part.open()
+    model, scorer = _prepare(order)
+    parts.write(file, model, order.request.method, pids, scorer.score(batch), scorer.device_name)
+
+
+def _prepare(order: _Order) -> tuple[Fitted, Scorer]:
+    import distributed
+
+    with _LOADING:
+        if order.job not in _prepared:
+            _prepared.clear()
+            model = Fitted(folder.Generation(order.model))
+            if identity.model_digest(model.store) != order.model_digest:
+                raise InputError(f"{order.model}: changed after the job began")
+            # Each of the worker's threads takes a part of its own.
+            threads = order.request.threads or 1
+            share = distributed.get_worker().memory_manager.memory_limit
+            memory = order.request.memory or (share and share // 2) or None
+            request = replace(order.request, threads=threads, memory=memory)
+            _prepared[order.job] = model, Scorer(model, request, order.constraints, order.seeds)
+        return _prepared[order.job]

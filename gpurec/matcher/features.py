@@ -1,0 +1,225 @@
+"""Describes each pair of a query and a candidate track, on the device.
+
+A feature is a float32 of 0 or more, in an array that broadcasts to queries x candidates. Its
+name is `signal.measure`. Stored trees refer to features by name, so a name keeps its meaning.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpurec.data.rows import Array, Rows
+from gpurec.kernels import keys
+from gpurec.kernels.structures import CHANNELS
+from gpurec.matcher import factors
+from gpurec.scoring.evidence import ONE, Evidence, Near, Weighted
+from gpurec.scoring.signals import Groups
+from gpurec.scoring.vectors import Vectors, quantised
+
+Features = Iterator[tuple[str, Array]]
+
+_TINY = np.float32(1e-12)
+_ABOVE_ANY_COSINE = np.float32(1.01)
+
+
+class Learned(NamedTuple):
+    """The ALS vectors of a model's tracks and artists."""
+
+    tracks: Vectors
+    artists: Vectors | None
+
+
+class Pairs:
+    def __init__(self, evidence: Evidence, learned: Learned, pool: Array) -> None:
+        """`pool` is the keys of each query's candidates."""
+        self._evidence, self._learned, self._pool = evidence, learned, pool
+        self._voters = voters = evidence.voters
+        self._device, self._index, self._signals = voters.device, voters.index, voters.signals
+        self._tracks = keys.items_of(pool)
+        self._count = self._device.resident(self._index).popularity[self._tracks].astype(np.float32)
+        self._seeds = self._each_query(evidence.batch.seeds.lengths().clip(1))
+        self._shown = self._each_query(evidence.batch.sequence.lengths().clip(1))
+
+    def features(self) -> Features:
+        yield from self._of_blend()
+        yield from self._of_query()
+        yield from self._of_neighbors()
+        yield from self._of_other_voters()
+        yield from self._of_vectors(
+            "taste", self._learned.tracks, self._evidence.batch.seeds, self._tracks
+        )
+        if self._signals.artists is not None:
+            yield from self._of_artists(self._signals.artists)
+        if self._signals.albums is not None:
+            yield from self._of_albums(self._signals.albums)
+
+    def _of_blend(self) -> Features:
+        scores = keys.scores_of(self._pool)
+        yield "blend.score", scores
+        yield "blend.relative", _relative(scores)
+        yield "blend.rank", self._device.xp.arange(1, scores.shape[1] + 1, dtype=np.float32)[None]
+        yield "popularity.share", self._count / np.float32(self._index.tracks_of.height)
+
+    def _of_query(self) -> Features:
+        batch = self._evidence.batch
+        seeds, shown = batch.seeds.lengths(), batch.sequence.lengths().clip(1)
+        logs = batch.seeds.reduce(np.add, np.log(self._index.popularity[batch.seeds.items]))
+        usual = self._each_query(np.exp(logs / seeds.clip(1)))
+        yield "query.seeds", self._each_query(seeds)
+        yield "query.unknown", self._each_query(1 - seeds / shown)
+        yield "query.is_start", self._each_query(batch.is_start)
+        yield "query.popularity", usual / np.float32(self._index.tracks_of.height)
+        yield "popularity.over_seeds", self._count / usual
+
+    def _of_neighbors(self) -> Features:
+        near, voters, root = self._evidence.neighbors, self._voters, np.sqrt(self._count)
+        scales = voters.length_scales(voters.playlists)[near.items].astype(np.float32)
+        mean = near.similarity / self._seeds
+        weights = voters.votes(near, 1.5), voters.votes(near, 4), mean / scales, mean * scales
+        votes, sharp, overlap, walk = self._at_tracks(self._index.tracks_of, near, weights)
+        yield "neighbors.votes", votes
+        yield "neighbors.relative", _relative(votes)
+        yield "neighbors.per_count", _relative(votes / self._count)
+        yield "neighbors.sharp", sharp
+        yield "neighbors.sharp_per_root", _relative(sharp / root)
+        yield "neighbors.cosine", overlap / root
+        yield "neighbors.overlap_per_count", overlap / self._count
+        yield "neighbors.walk_per_root", _relative(walk / root)
+        yield from _confidence("neighbors", near)
+
+    def _of_other_voters(self) -> Features:
+        evidence, voters = self._evidence, self._voters
+        for name, near, power in (
+            ("artist_neighbors", evidence.artist_neighbors, 3),
+            ("last_seeds", evidence.recent_neighbors, 2),
+            ("title", evidence.like_named, 2),
+            ("title_neighbors", evidence.title_neighbors, 3),
+        ):
+            if near is not None:
+                weights = voters.votes(near, power), voters.votes(near, 6)
+                votes, sharp = self._at_tracks(self._index.tracks_of, near, weights)
+                yield f"{name}.votes", votes
+                yield f"{name}.per_count", _relative(votes / self._count)
+                yield f"{name}.sharp", sharp
+                yield from _confidence(name, near)
+        if self._signals.passages is not None and (near := evidence.passages) is not None:
+            weights = voters.votes(near, 1.5, are_playlists=False), near.similarity
+            votes, overlap = self._at_tracks(self._signals.passages.items_of, near, weights)
+            yield "order.relative", _relative(votes)
+            yield "order.overlap", overlap
+            yield "order.overlap_per_count", overlap / self._count
+
+    def _of_artists(self, groups: Groups) -> Features:
+        evidence, voters, held = self._evidence, self._voters, self._signals.playlist_artists
+        assert held is not None
+        artists = self._device.resident(groups.of_track)[self._tracks]
+        reach = voters.derived("reach", held, lambda: held.holders_of.lengths().astype(np.float32))
+        reach, total = reach[artists], self._totals(groups)[artists]
+        share, everyone = self._count / reach, reach / np.float32(self._index.tracks_of.height)
+        yield "artist.popularity", everyone
+        yield "artist.depth", total / reach
+        yield "artist.track_share", share
+
+        seeds = self._among(groups, evidence.seed_artists, artists)
+        yield "artist.seeds", seeds
+        yield "artist.seed_share", seeds / self._shown
+        yield "artist.expected", seeds / self._shown * share
+        yield "query.variety", self._each_query(evidence.seed_artists.rows.lengths()) / self._shown
+        if self._signals.passages is not None:
+            rows, recency = evidence.by_recency(evidence.batch.artists)
+            yield "order.same_artist", self._among(groups, Weighted(rows, recency**3), artists)
+        if (named := evidence.named_artists) is not None:
+            itself = self._identity(groups)
+            (likeness,) = self._at(itself, itself.height, named.items, [named.similarity], artists)
+            yield "title.names_artist", likeness
+
+        closest = Near(*(part[:, :500].copy() for part in evidence.neighbors))
+        for name, near, power in (
+            ("neighbors", closest, 2),
+            ("artist_neighbors", evidence.artist_neighbors, 3),
+            ("title", evidence.like_named, 2),
+        ):
+            if near is not None:
+                weights = [voters.votes(near, power)]
+                (votes,) = self._at(
+                    held.items_of, groups.tracks_of.height, near.items, weights, artists
+                )
+                yield f"{name}.for_artist", votes
+                yield f"{name}.artist_lift", votes / everyone
+                yield f"{name}.through_artist", _relative(votes * share)
+        if self._learned.artists is not None:
+            seed_artists = evidence.seed_artists.rows
+            yield from self._of_vectors(
+                "artist_taste", self._learned.artists, seed_artists, artists
+            )
+
+    def _of_albums(self, groups: Groups) -> Features:
+        albums = self._device.resident(groups.of_track)[self._tracks]
+        seeds = self._among(groups, self._evidence.seed_albums, albums)
+        share = self._count / self._totals(groups)[albums]
+        yield "album.seeds", seeds
+        yield "album.track_share", share
+        yield "album.expected", seeds / self._shown * share
+
+    def _of_vectors(self, name: str, vectors: Vectors, seeds: Rows, items: Array) -> Features:
+        queries, steps, inverse_lengths = map(
+            self._device.put, quantised(factors.place(seeds, vectors))
+        )
+        held = self._device.resident(vectors)
+        rows = held.row_of[items] * (items >= 0)
+        dots = self._device.dots(held.directions, queries, rows).astype(np.float32)
+        preference = (dots * held.steps[rows] * steps[:, None]).clip(0, None)
+        yield f"{name}.preference", preference
+        yield f"{name}.relative", _relative(preference)
+        cosine = dots * held.inverse_lengths[rows] * inverse_lengths[:, None]
+        yield f"{name}.distance", _ABOVE_ANY_COSINE - cosine
+
+    def _at_tracks(self, matrix: Rows, near: Near, weights: Sequence[Array]) -> list[Array]:
+        return self._at(matrix, len(self._index.popularity), near.items, weights, self._tracks)
+
+    def _at(
+        self, matrix: Rows, width: int, rows: Array, weights: Sequence[Array], items: Array
+    ) -> list[Array]:
+        """For each weighting of `rows`, its sum over those that hold each of `items`."""
+        fixed = self._device.xp.zeros((*rows.shape, CHANNELS), np.int64)
+        for channel, weighting in enumerate(weights):
+            fixed[:, :, channel] = (weighting.astype(np.float64) * ONE).astype(np.int64)
+        sums = self._device.sums_at(self._device.resident(matrix), width, rows, fixed, items)
+        unit = np.float32(1 / ONE)
+        return [sums[:, :, channel].astype(np.float32) * unit for channel in range(len(weights))]
+
+    def _among(self, groups: Groups, own: Weighted, items: Array) -> Array:
+        """The weight that each query gives to the group of each of its candidates."""
+        shape = (own.rows.height, max(int(own.rows.lengths().max()), 1))
+        rows, weights = np.full(shape, -1, np.int32), np.zeros(shape)
+        places = own.rows.owners(), own.rows.ordinals()
+        rows[places], weights[places] = own.rows.items, own.weights
+        itself, put = self._identity(groups), self._device.put
+        return self._at(itself, itself.height, put(rows), [put(weights)], items)[0]
+
+    def _identity(self, groups: Groups) -> Rows:
+        numbers = groups.tracks_of.height
+        return self._device.keep(
+            "identity", groups, lambda: Rows(np.arange(numbers + 1), np.arange(numbers, dtype="i4"))
+        )
+
+    def _totals(self, groups: Groups) -> Array:
+        def totals() -> Array:
+            counts = self._index.popularity[groups.tracks_of.items]
+            return groups.tracks_of.reduce(np.add, counts).astype(np.float32)
+
+        return self._voters.derived("totals", groups, totals)
+
+    def _each_query(self, values: Array) -> Array:
+        return self._device.put(values.astype(np.float32)[:, None])
+
+
+def _relative(values: Array) -> Array:
+    relative: Array = values / values.max(axis=1, keepdims=True).clip(_TINY, None)
+    return relative
+
+
+def _confidence(name: str, near: Near) -> Features:
+    yield f"{name}.best_similarity", near.similarity[:, :1]
+    yield f"{name}.later_similarity", near.similarity[:, :25][:, -1:]

@@ -1,0 +1,48 @@
+"""A matcher as a method: its reordering of `blend`'s best tracks, and then the rest of `blend`."""
+
+import numpy as np
+
+from gpurec.choices import SOURCES
+from gpurec.data.rows import Array
+from gpurec.kernels import keys
+from gpurec.matcher import forest
+from gpurec.matcher.features import Learned, Pairs
+from gpurec.matcher.forest import MARGIN_ONE, Matcher
+from gpurec.scoring import blend
+from gpurec.scoring.evidence import Evidence, Voters
+from gpurec.scoring.method import Batch, Method, Ranked, in_pieces
+
+_PULL_OF_BLEND = 0.03
+
+
+def prepare(voters: Voters, learned: Learned, matcher: Matcher, name: str) -> Method:
+    device = voters.device
+
+    def rank(batch: Batch, depth: int) -> Ranked:
+        evidence = Evidence(voters, batch)
+        found = blend.search(evidence, "blend", max(depth, matcher.pool))
+        pool = found[:, : matcher.pool].copy()
+        samples = describe(evidence, learned, matcher, pool)
+        sums = device.get(device.forest_sums(device.resident(matcher.forest), samples))
+
+        found, size = device.get(found), pool.shape[1]
+        margins = sums.reshape(-1, size) / MARGIN_ONE + pull_of_blend(size)
+        chances = (found[:, :size] > 0) / (1 + np.exp(-margins.clip(-60, 60)))
+        is_whole = found[:, -1] == 0
+        found[:, :size] = keys.sort_falling(keys.pack(chances, keys.items_of(found[:, :size])))
+        ranked = Ranked.of_keys(found, "blend")
+        ranked.sources[:size] = SOURCES.index(name)
+        return ranked._replace(is_whole=is_whole)
+
+    return in_pieces(rank, device)
+
+
+def describe(evidence: Evidence, learned: Learned, matcher: Matcher, pool: Array) -> Array:
+    features = Pairs(evidence, learned, pool).features() if matcher.bins else ()
+    return forest.binned(features, matcher.bins, pool.shape, evidence.voters.device.xp)
+
+
+def pull_of_blend(size: int) -> Array:
+    """A slight lean toward `blend`'s order, which settles whatever the trees leave tied."""
+    pull: Array = -_PULL_OF_BLEND * np.log1p(np.arange(size))
+    return pull

@@ -1,0 +1,91 @@
+"""`doctor`: what this machine offers, and whether each device gives the right lists."""
+
+import importlib.metadata
+import importlib.util
+import platform
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpurec import __version__
+from gpurec.data import remote
+from gpurec.data.files import read, synth
+from gpurec.data.readers import ReadOptions, rapids
+from gpurec.errors import DeviceError, GpurecWarning
+from gpurec.kernels import cache
+from gpurec.model import indexing
+from gpurec.model.model import Model, fit
+from gpurec.resources import usable_cores, usable_memory
+
+_LIBRARIES = ("numpy", "scipy", "numba", "pyarrow", "scikit-learn")
+_EXTRAS = {"doc2vec": "gensim", "tune": "optuna", "dask": "distributed", "rapids": "cudf"}
+_PLAYLISTS, _QUERIES = 300, 3
+
+
+class Finding(NamedTuple):
+    subject: str
+    detail: str
+    is_fault: bool = False
+
+
+def doctor(device: str = "auto") -> list[Finding]:
+    """A missing GPU is a fault only if `device` is "cuda"; one that answers wrongly always is."""
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _LIBRARIES)
+    extras = [extra for extra, module in _EXTRAS.items() if importlib.util.find_spec(module)]
+    findings = [
+        Finding(
+            "gpurec", f"{__version__} on Python {platform.python_version()}, {platform.platform()}"
+        ),
+        Finding("libraries", versions),
+        Finding("extras", ", ".join(extras) or "none"),
+        Finding("machine", f"{usable_cores()} cores, {usable_memory() / 2**30:.1f} GiB"),
+        Finding("kernel cache", cache.folder()),
+    ]
+    with warnings.catch_warnings(action="ignore", category=GpurecWarning):
+        model = fit(synth(_PLAYLISTS), device="cpu")
+        return [
+            *findings,
+            _check_cpu(model),
+            *(_check_gpu(model, device) if device != "cpu" else ()),
+        ]
+
+
+def _scores(model: Model, device: str, method: str, engine: str = "fused") -> np.ndarray:
+    queries = model.playlists.take(np.arange(_QUERIES))
+    return np.asarray(
+        model.recommend(queries, 20, method=method, engine=engine, device=device)["score"]
+    )
+
+
+def _check_cpu(model: Model) -> Finding:
+    fused, blocks = (_scores(model, "cpu", "cosine", engine) for engine in ("fused", "blocks"))
+    if not np.allclose(fused, blocks, rtol=1e-4, atol=0):
+        return Finding("cpu", "the kernels disagree with SciPy", is_fault=True)
+    return Finding("cpu", "the kernels agree with SciPy")
+
+
+def _check_gpu(model: Model, wanted: str) -> Iterator[Finding]:
+    try:
+        name = model.device("cuda").name
+    except DeviceError as error:
+        yield Finding("cuda", str(error), is_fault=wanted == "cuda")
+        return
+    try:
+        for method, engine in (("cosine", "fused"), ("cosine", "blocks"), ("blend", "fused")):
+            _scores(model, "cuda", method, engine)  # which audits itself on the CPU
+        yield Finding("cuda", f"{name} agrees with the CPU")
+        if rapids.is_installed():
+            yield _check_cudf()
+    except DeviceError as error:
+        yield Finding("cuda", str(error), is_fault=True)
+
+
+def _check_cudf() -> Finding:
+    with remote.scratch_folder() as folder:
+        synth(_PLAYLISTS, file := folder / "playlists.parquet")
+        same = indexing.read(file, ReadOptions(), "cuda").to_arrow().equals(read(file).to_arrow())
+    return Finding(
+        "cudf", f"reads {'the same' if same else 'other'} playlists as the CPU", not same
+    )

@@ -1,0 +1,115 @@
+"""Why a track is recommended: the seeds, playlists and signals behind its score."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from gpurec.choices import MATCHERS
+from gpurec.data.rows import Array
+from gpurec.errors import InputError
+from gpurec.kernels import keys
+from gpurec.kernels.structures import Term
+from gpurec.matcher import forest, rerank
+from gpurec.model import asking
+from gpurec.model.fitted import Fitted
+from gpurec.model.methods import VOTING
+from gpurec.scoring import blend
+from gpurec.scoring.evidence import ONE, Evidence
+from gpurec.scoring.method import Batch, Scope
+
+_SCHEMA = pa.schema(
+    dict.fromkeys(("kind", "id", "name"), pa.string()) | {"contribution": pa.float64()}
+)
+
+
+def explain(model: Fitted, batch: Batch, track: int, method: str) -> pa.Table:
+    """Rows of the kinds `signal`, `seed` and `playlist`; within each, the weightiest first."""
+    if method not in ("cosine", *VOTING, *MATCHERS):
+        raise InputError(f"{method} has no reasons to give; choose another --method")
+    if track in batch.seeds.items:
+        raise InputError("that track is one of the query's own, so it is never recommended")
+    by_seed, by_playlist = _cosine_parts(model, batch.seeds.items, track)
+    by_signal: dict[str, float] = {}
+    if method != "cosine":
+        scope = Scope(model.index, model.device("cpu"), None, batch.seeds.items)
+        evidence = Evidence(model.voters(scope), batch)
+        by_signal, by_playlist = _votes(
+            model, evidence, track, method if method in VOTING else "blend"
+        )
+        if method in MATCHERS:
+            by_signal = _signals(model, evidence, track, method) or by_signal
+
+    seeds = model.catalog.table("track_uri", "track_name", "artist_name").take(batch.seeds.items)
+    playlists = model.store.table("playlists", ["pid", "name"]).take(
+        model.index.playlists_of.row(track)
+    )
+    rows = [
+        *_rows("signal", [(name, None) for name in by_signal], list(by_signal.values())),
+        *_rows("seed", [(r["track_uri"], asking.label(r)) for r in seeds.to_pylist()], by_seed),
+        *_rows("playlist", [(r["pid"], r.get("name")) for r in playlists.to_pylist()], by_playlist),
+    ]
+    return pa.Table.from_pylist(rows, _SCHEMA)
+
+
+def _rows(
+    kind: str, named: list[tuple[object, str | None]], parts: Array | list[float]
+) -> Iterator[dict[str, object]]:
+    for at in np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(parts)]:
+        key, name = named[at]
+        yield {"kind": kind, "id": str(key), "name": name or None, "contribution": parts[at]}
+
+
+def _cosine_parts(model: Fitted, seeds: Array, track: int) -> tuple[Array, Array]:
+    """The mean cosine, divided among the seeds, and again among the track's playlists."""
+    index = model.index
+    playlists = index.playlists_of.row(track)
+    together = index.tracks_of.take(playlists).matrix(len(index.popularity))[:, seeds]
+    copies = (
+        index.playlist_weights[playlists]
+        if len(index.playlist_weights)
+        else np.ones(len(playlists))
+    )
+    weights = index.inverse_norms[seeds] * index.inverse_norms[track] / max(len(seeds), 1)
+    return weights * (copies @ together), copies * (together @ weights)
+
+
+def _votes(
+    model: Fitted, evidence: Evidence, track: int, method: str
+) -> tuple[dict[str, float], Array]:
+    """A voting method's score, divided among its signals; and what each playlist gave of it."""
+    playlists, scale = (
+        model.index.playlists_of.row(track),
+        blend.scales(evidence, method)[track] / ONE,
+    )
+    by_signal, by_playlist = {}, np.zeros(len(playlists))
+    for name, term in blend.terms(evidence, method).items():
+        rows, parts = _parts_of(term, track)
+        by_signal[name] = float(parts.sum() * scale)
+        if term.matrix is model.index.tracks_of:
+            np.add.at(by_playlist, playlists.searchsorted(rows), parts * scale)
+    return by_signal, by_playlist
+
+
+def _parts_of(term: Term, track: int) -> tuple[Array, Array]:
+    rows, weights = term.rows.items[term.weights > 0], term.weights[term.weights > 0]
+    offsets, places = term.matrix.places(rows)
+    hits = np.flatnonzero(term.matrix.items[places] == track)
+    owners = offsets.searchsorted(hits, "right") - 1
+    return rows[owners], weights[owners] * (term.values[places[hits]] if len(term.values) else 1)
+
+
+def _signals(model: Fitted, evidence: Evidence, track: int, method: str) -> dict[str, float]:
+    """How far each signal moves the track's log-odds; nothing if it is outside the pool."""
+    matcher = model.matchers[method]
+    pool = blend.search(evidence, "blend", matcher.pool)
+    moved: Counter[str] = Counter()
+    for place in np.flatnonzero(keys.items_of(pool[0]) == track):
+        sample = rerank.describe(evidence, model.learned, matcher, pool)[:, place]
+        for feature, change in zip(
+            matcher.bins, forest.contributions(matcher.forest, sample), strict=True
+        ):
+            moved[feature.partition(".")[0]] += change
+        moved["blend"] += rerank.pull_of_blend(pool.shape[1])[place]
+    return dict(moved)

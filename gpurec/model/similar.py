@@ -1,0 +1,91 @@
+"""Song-song cosine: each song's nearest songs, and whole blocks of the table."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpurec import progress
+from gpurec.data import atomic, remote, writers
+from gpurec.data.rows import Array, Rows
+from gpurec.errors import InputError
+from gpurec.kernels.device import Device
+from gpurec.model.fitted import Fitted
+from gpurec.model.request import Request
+from gpurec.model.rules import Rules
+from gpurec.resources import memory_budget
+from gpurec.scoring import audit, cosine
+from gpurec.scoring.blocks import Blocks
+from gpurec.scoring.lists import Lister, Lists
+from gpurec.scoring.method import Batch, Scope
+
+_ROWS_PER_BLOCK = 2_000_000
+_BYTES_PER_ROW = 1_000
+
+
+class Nearest:
+    """Iterate for tables of `seed_uri`, `rank`, `track_uri`, `score` and names. There is no filler."""
+
+    def __init__(self, model: Fitted, tracks: Array, request: Request) -> None:
+        self._model, self.tracks, self.request = model, tracks, request
+        self.rules = Rules(model, request)
+        if self.rules.denials:
+            raise InputError("similar has no playlists, so its deny list can have no pid column")
+        self.rows = 0
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        return (_table(self._model, *found) for found in self.lists())
+
+    def write(self, output: str | os.PathLike[str]) -> None:
+        place = remote.place(output)
+        atomic.check_apart(place, [*self.rules.files, *self._model.store.places()])
+        writers.write(self, place)
+
+    def lists(self) -> Iterator[tuple[Array, Lists]]:
+        """Blocks of tracks with their lists, as numbers."""
+        model, request, (eligible, limits) = self._model, self.request, self.rules.constraints
+
+        def lister(name: str) -> tuple[Device, Lister]:
+            device = model.device(name, request.threads, request.memory)
+            scope = Scope(model.index, device, eligible, self.tracks[:0])
+            with device.active():
+                method = cosine.prepare_for_songs(scope)
+                return device, Lister(scope, method, limits, request.k, filled=False)
+
+        device, own = lister(request.device)
+        auditor = lister("cpu")[1] if device.is_gpu else None
+
+        def score(block: Array) -> tuple[Array, Lists]:
+            batch = Batch.of_seeds(
+                Rows(np.arange(len(block) + 1), block.astype(np.int32)), limits.song_of
+            )
+            with device.active():
+                lists = own.lists(batch)
+            if auditor:
+                audit.check(lists, batch, auditor, exactly=True)
+            return block, lists
+
+        rows = min(_ROWS_PER_BLOCK, memory_budget(request.memory) // _BYTES_PER_ROW)
+        size = max(rows // max(own.k, 1), 1)
+        blocks = [self.tracks[at : at + size] for at in range(0, len(self.tracks), size)]
+        with progress.task("Finding similar songs", len(self.tracks)) as advance:
+            for block, lists in device.spread(score, blocks):
+                self.rows += len(lists.scores)
+                advance(len(block))
+                yield block, lists
+
+
+def _table(model: Fitted, tracks: Array, lists: Lists) -> pa.Table:
+    seeds = model.catalog.describe(tracks)["track_uri"].take(lists.tracks.owners())
+    others = model.catalog.describe(lists.tracks.items)
+    ranks = lists.tracks.ordinals().astype(np.int32) + np.int32(1)
+    leading = {"seed_uri": seeds, "rank": ranks, "track_uri": others.pop("track_uri")}
+    return pa.table({**leading, "score": lists.scores, **others})
+
+
+def cosine_block(model: Fitted, tracks: Array, others: Array | None, device: Device) -> Any:
+    with device.active():
+        parts = [part for _, part in Blocks.of(model.index, device).cosines(tracks, others)]
+        return device.sparse.vstack(parts, format="csr")
