@@ -53,10 +53,10 @@ def adaboost_study(
     check_seed(seed)
     started, options = time.perf_counter(), ReadOptions(**reading)
     corpus = read_playlists(data, options)
-    corpus = corpus.take(np.flatnonzero(corpus.entries.lengths() > 1)[:playlists])
+    corpus = corpus.take(np.flatnonzero(corpus.entries.lengths() > 0)[:playlists])
     pairs = Pairs.of(corpus, np.random.default_rng(seed))
-    if len(corpus) < _FEWEST_PLAYLISTS or np.bincount(pairs.labels, minlength=2).min() < 4 * len(corpus) / 3:
-        raise InputError(f"the study needs {_FEWEST_PLAYLISTS} or more playlists that differ from each other")
+    if len(corpus) < _FEWEST_PLAYLISTS or len(pairs.labels) < 4 * len(corpus):
+        raise InputError(f"the study needs {_FEWEST_PLAYLISTS} or more playlists of several tracks")
     rows = train_test_split(
         np.arange(len(pairs.labels)), test_size=_TEST_SHARE, stratify=pairs.playlists, random_state=seed
     )

@@ -22,12 +22,10 @@ class Pairs(NamedTuple):
 
     @classmethod
     def of(cls, corpus: Playlists, rng: np.random.Generator) -> "Pairs":
-        """The true pairs, and as many false ones from permuting the tracks; less any that are true."""
-        owners, tracks = corpus.entries.owners(), corpus.entries.items
-        shuffled, base = rng.permutation(tracks), owners.astype(np.int64) << 32
-        false = ~np.isin(base | shuffled, base | tracks)
-        labels = np.repeat([1, 0], [len(tracks), np.count_nonzero(false)])
-        return cls(np.append(owners, owners[false]), np.append(tracks, shuffled[false]), labels)
+        """The true pairs, and as many false ones from permuting the tracks."""
+        entries = corpus.entries.without_repeats()
+        tracks = np.append(entries.items, rng.permutation(entries.items))
+        return cls(np.tile(entries.owners(), 2), tracks, np.repeat([1, 0], len(entries.items)))
 
     def take(self, rows: Array) -> "Pairs":
         return Pairs(*(column[rows] for column in self))

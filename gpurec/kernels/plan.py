@@ -8,8 +8,8 @@ from gpurec.kernels.structures import Index, Queries
 
 WIDEST_HEAD = 2**16
 
-_HEAD_PER_ROOT_ENTRY = 11
-_COLUMNS_PER_PLAYLIST_WALKED = 500  # summing this much of a row costs as much as one playlist
+_HEAD_PER_ROOT_ENTRY = 13
+_COLUMNS_PER_PLAYLIST_WALKED = 1_000  # summing this much of a row costs as much as one playlist
 _COLUMNS_TO_BUILD_A_ROW = 3
 
 

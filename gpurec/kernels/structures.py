@@ -43,17 +43,6 @@ class Split(NamedTuple):
     """`b_j` as float32 at the start of each bucket of tracks, and at the end of the last."""
 
 
-class Counts(NamedTuple):
-    """Exact counts `c_ij` between the seeds that a batch uses most and the head."""
-
-    row_of: Array
-    """Each track's row, or -1 where it has none. The rows of `wide` come first."""
-    wide: Array
-    """uint32 rows."""
-    narrow: Array
-    """uint16 rows, for seeds whose counts fit."""
-
-
 class Term(NamedTuple):
     """One sparse product: each query adds up some rows of a matrix, with a weight for each."""
 

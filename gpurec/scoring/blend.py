@@ -62,7 +62,7 @@ def scales(evidence: Evidence, name: str) -> Array:
     """What each track's votes are multiplied by: 0 where a rule bars it."""
     voters = evidence.voters
     # Without seeds to say otherwise, a popular track is the better guess.
-    damping = voters.settings.damping * (name != "title" and len(evidence.batch.seeds.items) > 0)
+    damping = voters.settings.damping * (name != "title" and not evidence.batch.is_seedless)
     popularity, eligible = voters.index.popularity, voters.scope.eligible
     damped = voters.derived(f"damped by {damping}", popularity, lambda: popularity**-damping)
     if eligible is None:

@@ -23,6 +23,7 @@ ONE = 2.0**36
 
 _FEW = 4  # the lesser signals have this many times fewer voters than the neighbours
 _TITLES = 200
+_LIKE_NAMED = 300
 _EXPANDED_TRACKS = 60
 _LAST_SEEDS = 25
 _HALF_LIFE = 8
@@ -174,9 +175,12 @@ class Evidence:
         titles = self._like_texts(self._signals.titles, _TITLES)
         if titles is None or by_title is None:
             return None
-        term = voters.dense_term(by_title, *titles)
+        # Where the title is all that there is to go by, a large corpus gives it more voters.
+        count = max(self._settings.neighbors - 1700 if self.batch.is_seedless else 0, _LIKE_NAMED)
+        sizes = voters.derived("sizes", by_title, by_title.lengths)[titles.items]
+        needed = sizes.cumsum(axis=1) - sizes <= count
+        term = voters.dense_term(by_title, titles.items, titles.similarity * needed)
         ones = voters.ones(voters.index.tracks_of.height)
-        count = max(self._settings.neighbors - 1700, self._few * 3 // 5, 1)
         return voters.nearest(term, ones, self.batch.own, count)
 
     @cached_property

@@ -67,6 +67,10 @@ class Batch:
         )
         return cls(seeds, seeds, salts, none, none, none, none, is_start, titles, songs)
 
+    @property
+    def is_seedless(self) -> bool:
+        return not len(self.seeds.items)
+
     def take(self, queries: Array) -> "Batch":
         return Batch(**{name: part.take(queries) for name, part in vars(self).items()})
 

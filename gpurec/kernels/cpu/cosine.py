@@ -15,9 +15,9 @@ from gpurec.kernels.arithmetic import (
     weight_of,
 )
 from gpurec.kernels.cpu import selection
-from gpurec.kernels.cpu.head import sum_head
+from gpurec.kernels.cpu.head import Counts, sum_head
 from gpurec.kernels.cpu.jit import kernel, places_in, prefetch, prefetch_between, step
-from gpurec.kernels.structures import Counts, Index, Queries, Split
+from gpurec.kernels.structures import Index, Queries, Split
 
 _AHEAD = 8
 _SWEPT_PER_VISITED = 24  # zeroing this many weights in a row costs as much as one at random
@@ -66,7 +66,8 @@ def score(
         unit = queries.units[query]
         sum_head(index, split.head, counts, queries, query, scratch.sums)
         _exclude(queries.excluded, query, scratch, FULL_MARKS)
-        size, floor = selection.take_dense(scratch.sums, split.scales, unit, scratch.best, k)
+        none = scratch.heavy[:0]
+        size, floor = selection.take_sums(scratch.sums, width, none, split.scales, unit, scratch.best, k)
 
         if len(split.tail.items):
             allowance, gain = bound_terms(threshold_of(floor, unit))
@@ -113,7 +114,7 @@ def _mark_tail(
 ) -> int:
     """List the tail tracks that collect full marks from the heavy playlists."""
     tail, marks = split.tail, scratch.marks
-    count, last, highest = 0, len(heavy) - 1, np.uint32(0)
+    count, last, highest = np.uint64(0), len(heavy) - 1, np.uint32(0)
     for at in range(len(heavy)):
         far = heavy[min(at + 2 * _AHEAD, last)]
         prefetch(tail.offsets, far)
@@ -133,11 +134,10 @@ def _mark_tail(
             before = np.int64(marks[track])
             marks[track] = min(before + given, FULL_MARKS)
             highest = max(highest, track)
-            if (before + given >= FULL_MARKS) & (before < FULL_MARKS):
-                scratch.candidates[count] = track
-                count += 1
+            scratch.candidates[count] = track
+            count += np.uint64((before + given >= FULL_MARKS) & (before < FULL_MARKS))
     marks[len(scratch.sums) : highest + 1] = 0
-    return count
+    return np.int64(count)
 
 
 @step

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from gpurec.data.rows import Array, Rows
+from gpurec.data.rows import Array, Rows, offsets_of
 from gpurec.errors import counted
 from gpurec.kernels import keys, plan
 from gpurec.kernels.cpu import cosine, head, products, selection, trees
+from gpurec.kernels.cpu.head import Counts
 from gpurec.kernels.device import Device, Search
-from gpurec.kernels.structures import CHANNELS, Counts, Forest, Index, Queries, Split, Term
+from gpurec.kernels.structures import CHANNELS, Forest, Index, Queries, Split, Term
 from gpurec.resources import Item, Result, ordered_map
 
 _ROWS_PER_TURN = 16
@@ -139,24 +140,24 @@ class CpuDevice(Device):
         spare.append(scratch)
 
     def _count(self, index: Index, head_rows: Rows, seeds: Array, width: int) -> Counts:
-        most = int(self._memory * _SHARE_FOR_COUNTS) // (2 * max(width, 1))
+        most = int(self._memory * _SHARE_FOR_COUNTS) // width
         chosen = plan.seeds_worth_a_row(index, seeds, width, most)
-        is_wide = index.popularity[chosen] >= 2**16
-        fits = np.cumsum(1 + is_wide) <= most
-        chosen, wide = chosen[fits], np.count_nonzero(is_wide[fits])
+        low = np.empty((len(chosen), width), np.uint8)
+        found = {-1: (np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.uint32))}
 
-        def block(rows: Array, kind: type) -> Array:
-            counts = np.zeros((len(rows), width), kind)
+        def work(turns: Iterator[slice]) -> None:
+            room = _ROWS_PER_TURN * width + 1
+            tally, rest = np.zeros(width, np.uint32), np.empty(room, np.uint32)
+            high = Rows(np.zeros(_ROWS_PER_TURN + 1, np.int64), np.empty(room, np.int32))
+            for turn in turns:
+                head.count_rows(index, head_rows, chosen[turn], tally, low[turn], high, rest)
+                lengths = high.lengths()[: len(low[turn])]
+                used = slice(lengths.sum())
+                found[turn.start] = lengths, high.items[used].copy(), rest[used].copy()
 
-            def work(turns: Iterator[slice]) -> None:
-                for turn in turns:
-                    head.count_rows(index, head_rows, rows[turn], counts[turn])
-
-            self._share(len(rows), work)
-            return counts
-
-        blocks = block(chosen[:wide], np.uint32), block(chosen[wide:], np.uint16)
-        return Counts(plan.row_numbers(index, chosen), *blocks)
+        self._share(len(chosen), work)
+        lengths, columns, rest = map(np.concatenate, zip(*map(found.get, sorted(found)), strict=True))
+        return Counts(plan.row_numbers(index, chosen), low, Rows(offsets_of(lengths), columns), rest)
 
     def _share(self, rows: int, work: Callable[[Iterator[slice]], None]) -> None:
         """Call `work` once on each thread; between them they get every row, a few at a time."""

@@ -1,13 +1,33 @@
 """The head on a CPU: cutting it off, counting its block, and summing a query's rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
 from gpurec.kernels.arithmetic import weight_of
 from gpurec.kernels.cpu.jit import between, inlined, kernel, places_in, prefetch, step
-from gpurec.kernels.structures import Counts, Index, Queries
+from gpurec.kernels.structures import Index, Queries
 
 _AHEAD = 8
+_RUN = 256
+_LOW_BITS = 255
+
+
+class Counts(NamedTuple):
+    """Exact counts `c_ij` between the seeds that a batch uses most and the head.
+
+    Summing rows is bound by memory, and few counts pass 255, so a count takes one byte.
+    """
+
+    row_of: Array
+    """Each track's row, or -1 where it has none."""
+    low: Array
+    """The low 8 bits of every count."""
+    high: Rows
+    """The columns at which a row has more."""
+    rest: Array
+    """What each of those has beyond its low bits, as uint32."""
 
 
 @kernel
@@ -27,10 +47,23 @@ def split_rows(rows: Rows, width: int, eligible: Array, head: Rows, tail: Rows) 
 
 
 @kernel
-def count_rows(index: Index, head: Rows, seeds: Array, block: Array) -> None:
-    """`block[r, j] += c_ij` for `i = seeds[r]`."""
+def count_rows(
+    index: Index, head: Rows, seeds: Array, tally: Array, low: Array, high: Rows, rest: Array
+) -> None:
+    """The rows of `Counts` for these seeds. `tally` is all zeros before and after."""
+    size = 0
     for row in range(len(seeds)):
-        _add_playlists_of(index, head, seeds[row], 1, block[row])
+        _add_playlists_of(index, head, seeds[row], 1, tally)
+        for start in range(0, len(tally), _RUN):
+            end, any_high = min(start + _RUN, len(tally)), False
+            for track in between(start, end):
+                low[row, track] = tally[track]
+                any_high |= tally[track] > _LOW_BITS
+            for track in range(start, end if any_high else start):
+                high.items[size], rest[size] = track, tally[track] & ~_LOW_BITS
+                size += tally[track] > _LOW_BITS
+        high.offsets[row + 1] = size
+        tally[:] = 0
 
 
 @step
@@ -39,25 +72,24 @@ def sum_head(
 ) -> None:
     """`sums[j] += sum(weight_i * c_ij)` over the query's seeds."""
     waiting = 0
-    a = b = c = d = (0, np.uint32(0))
+    a = b = c = d = (np.int32(0), np.uint32(0))
     for place in places_in(queries.seeds, query):
         seed, weight = queries.seeds.items[place], queries.weights[place]
         row = counts.row_of[seed]
         if row < 0:
             _add_playlists_of(index, head, seed, np.int64(weight), sums)
-        elif row < len(counts.wide):
-            for track in between(0, len(sums)):
-                sums[track] += np.int64(weight * counts.wide[row, track])
-        else:
-            a, b, c, d = (row - len(counts.wide), weight), a, b, c
-            waiting += 1
-            if waiting == 4:
-                _add_four_rows(sums, counts.narrow, a, b, c, d)
-                waiting = 0
+            continue
+        for entry in places_in(counts.high, row):
+            sums[np.uint32(counts.high.items[entry])] += np.int64(weight * counts.rest[entry])
+        a, b, c, d = (row, weight), a, b, c
+        waiting += 1
+        if waiting == 4:
+            _add_four_rows(sums, counts.low, a, b, c, d)
+            waiting = 0
     if waiting:
         idle = (a[0], np.uint32(0))
         b, c = b if waiting > 1 else idle, c if waiting > 2 else idle
-        _add_four_rows(sums, counts.narrow, a, b, c, idle)
+        _add_four_rows(sums, counts.low, a, b, c, idle)
 
 
 @step
@@ -84,7 +116,7 @@ def _prefetch_row(head: Rows, playlist: int) -> None:
     prefetch(head.items, head.offsets[playlist + 1] - 1)
 
 
-_WeightedRow = tuple[int, np.uint32]
+_WeightedRow = tuple[np.int32, np.uint32]
 
 
 @step

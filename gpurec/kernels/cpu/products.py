@@ -14,7 +14,7 @@ SPARE_SLOTS = 8
 """Items that nobody asked for add to these in turn, which needs no branch."""
 
 _AHEAD = 6
-_SCANNED_PER_ADDITION = 0.5
+_SCANNED_PER_LISTED = 4
 
 
 class Scratch(NamedTuple):
@@ -44,16 +44,16 @@ def top(
         additions, unit = 0, units[query]
         for term in terms:
             additions += _count_additions(term, query)
-        scanned = len(sums) if additions * 4 > len(sums) * len(terms) ** 2 else 0
-        scanned = max(scanned, min(int(additions * _SCANNED_PER_ADDITION), len(sums)))
+        scanned = additions // _SCANNED_PER_LISTED
+        scanned = len(sums) if additions * _SCANNED_PER_LISTED > len(sums) else scanned
         touched = 0
         for term in terms:
             touched = _add_term(term, query, scanned, touched, scratch)
         for place in places_in(excluded, query):
             sums[excluded.items[place]] = 0
 
-        size, floor = selection.take_dense(sums[:scanned], scales, unit, scratch.best, k)
-        size = _take_touched(scratch.touched[:touched], scales, unit, size, floor, k, scratch)
+        listed = scratch.touched[:touched]
+        size, _ = selection.take_sums(sums, scanned, listed, scales, unit, scratch.best, k)
         selection.emit(scratch.best, size, keys[query])
 
 
@@ -94,21 +94,6 @@ def _prefetch_row(matrix: Rows, row: int) -> None:
     start = matrix.offsets[max(row, 0)]
     for line in range(6):
         prefetch(matrix.items, start + 16 * line)
-
-
-@step
-def _take_touched(
-    items: Array, scales: Array, unit: float, size: int, floor: int, k: int, scratch: Scratch
-) -> int:
-    threshold = threshold_of(floor, unit)
-    for place in between(0, len(items)):
-        item = np.uint32(items[place])
-        total, scratch.sums[item] = scratch.sums[item], 0
-        if total * scales[item] > threshold:
-            key = key_of(total, scales[item], unit, item)
-            size, floor = selection.offer(scratch.best, size, floor, k, key)
-            threshold = threshold_of(floor, unit)
-    return size
 
 
 @kernel

@@ -4,12 +4,16 @@ Callers carry the buffer's `size`, and the `floor` that a key has to pass.
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gpurec.data.rows import Array
 from gpurec.kernels.arithmetic import key_of, threshold_of
 from gpurec.kernels.cpu.jit import between, inlined, step
 
-_RUN = 32  # one SIMD test passes over this many items
+_RUN = 64  # items are tested a run at a time, into the bits of one word
+_LAST = np.uint64(_RUN - 1)
+# A sample that should hold 20 of the k best seldom holds 30.
+_EXPECTED_IN_SAMPLE, _RANK_IN_SAMPLE = 20, 30
 
 
 def new_buffer(k: int) -> Array:
@@ -26,20 +30,57 @@ def offer(buffer: Array, size: int, floor: int, k: int, key: int) -> tuple[int, 
 
 
 @step
-def take_dense(sums: Array, scales: Array, unit: float, buffer: Array, k: int) -> tuple[int, int]:
-    """Start the buffer with the k best of `sums * scales`, and zero the sums."""
-    size, floor, threshold = 0, 0, 0.0
-    for start in range(0, len(sums), _RUN):
-        end, any_passes = min(start + _RUN, len(sums)), False
-        for item in between(start, end):
-            any_passes |= sums[item] * scales[item] > threshold
-        if any_passes:
-            for item in between(start, end):
-                key = key_of(sums[item], scales[item], unit, item)
-                size, floor = offer(buffer, size, floor, k, key)
-            threshold = threshold_of(floor, unit)
-    sums[:] = 0
+def take_sums(
+    sums: Array, scanned: int, listed: Array, scales: Array, unit: float, buffer: Array, k: int
+) -> tuple[int, int]:
+    """Start the buffer with the k best of `sums * scales`, and zero the sums.
+
+    All is zero but the first `scanned` items and those `listed`. A floor that is guessed from a
+    sample spares most of them the buffer; if it proves too high, they are gone through again.
+    """
+    guess = _guess_floor(sums, scanned, listed, scales, unit, buffer, k)
+    while True:
+        size, floor = 0, guess
+        for start in range(0, scanned + len(listed) + _RUN, _RUN):
+            threshold, passing = threshold_of(floor, unit), np.uint64(0)
+            is_listed = start >= scanned
+            first = start - (scanned + _RUN - 1) // _RUN * _RUN if is_listed else start
+            if is_listed:
+                for at in between(first, max(min(first + _RUN, len(listed)), first)):
+                    item = np.uint32(listed[at])
+                    passing |= np.uint64(sums[item] * scales[item] > threshold) << (at & _LAST)
+            else:
+                for at in between(first, min(first + _RUN, scanned)):
+                    passing |= np.uint64(sums[at] * scales[at] > threshold) << (at & _LAST)
+            while passing:
+                place = first + np.int64(trailing_zeros(passing))
+                passing &= passing - np.uint64(1)
+                own = np.uint32(listed[place] if is_listed else place)
+                size, floor = offer(buffer, size, floor, k, key_of(sums[own], scales[own], unit, own))
+        if size >= k or guess == 0:
+            break
+        guess = 0
+    sums[:scanned] = 0
+    for at in between(0, len(listed)):
+        sums[np.uint32(listed[at])] = 0
     return shrink(buffer, size, k)
+
+
+@step
+def _guess_floor(
+    sums: Array, scanned: int, listed: Array, scales: Array, unit: float, buffer: Array, k: int
+) -> int:
+    stride, count = k // _EXPECTED_IN_SAMPLE, scanned + len(listed)
+    if stride < 4 or count < 6 * k:
+        return 0
+    sample, size, floor, threshold = buffer[: 2 * _RANK_IN_SAMPLE], 0, 0, 0.0
+    for place in range(stride // 2, count, stride):
+        item = np.uint32(place if place < scanned else listed[place - scanned])
+        if sums[item] * scales[item] > threshold:
+            key = key_of(sums[item], scales[item], unit, item)
+            size, floor = offer(sample, size, floor, _RANK_IN_SAMPLE, key)
+            threshold = threshold_of(floor, unit)
+    return shrink(sample, size, _RANK_IN_SAMPLE)[1]
 
 
 @step

@@ -16,7 +16,16 @@ from gpurec.kernels.arithmetic import (
 )
 from gpurec.kernels.cuda.jit import LANES, TEAMS, THREADS, cuda, kernel, step
 from gpurec.kernels.cuda.selection import COUNT, SHARED_WORDS, next_turn, select, take_count
-from gpurec.kernels.structures import Counts, Index, Queries, Split
+from gpurec.kernels.structures import Index, Queries, Split
+
+
+class Counts(NamedTuple):
+    """Exact counts `c_ij` between the seeds that a batch uses most and the head."""
+
+    row_of: Array
+    """Each track's row, or -1 where it has none."""
+    block: Array
+    """uint32, the narrowest integer with an atomic addition."""
 
 
 class Scratch(NamedTuple):
@@ -50,7 +59,7 @@ def score(
 ) -> None:
     """`score(j) = b_j * sum(u_p * w_p for p holding j)`, where `w_p` sums the seeds in `p`."""
     shared = cuda.shared.array(SHARED_WORDS, np.int32)
-    block, width, k = cuda.blockIdx.x, counts.wide.shape[1], found.shape[1]
+    block, width, k = cuda.blockIdx.x, counts.block.shape[1], found.shape[1]
     weights, marks = scratch.weights[block], scratch.marks[block]
     heavy, keys = scratch.heavy[block], scratch.keys[block]
     turn = next_turn(counter, shared)
@@ -95,12 +104,12 @@ def _sum_head(
 ) -> None:
     """A thread to a track over the seeds that have a row; the other seeds walk their playlists."""
     first, end = queries.seeds.offsets[query], queries.seeds.offsets[query + 1]
-    for track in range(cuda.threadIdx.x, counts.wide.shape[1], THREADS):
+    for track in range(cuda.threadIdx.x, counts.block.shape[1], THREADS):
         total = np.int64(0)
         for place in range(first, end):
             row = counts.row_of[queries.seeds.items[place]]
             if row >= 0:
-                total += np.int64(queries.weights[place]) * np.int64(counts.wide[row, track])
+                total += np.int64(queries.weights[place]) * np.int64(counts.block[row, track])
         sums[track] = total
     cuda.syncthreads()
     for place in range(first, end):

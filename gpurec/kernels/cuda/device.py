@@ -11,9 +11,10 @@ from gpurec.data.rows import Array, Rows
 from gpurec.errors import DeviceError, GpurecError, cause
 from gpurec.kernels import keys, plan
 from gpurec.kernels.cuda import cosine, products, trees
+from gpurec.kernels.cuda.cosine import Counts
 from gpurec.kernels.cuda.jit import BLOCKS_PER_PROCESSOR, launch
 from gpurec.kernels.device import Device, Held, Search
-from gpurec.kernels.structures import CHANNELS, Counts, Forest, Index, Queries, Split, Term
+from gpurec.kernels.structures import CHANNELS, Forest, Index, Queries, Split, Term
 
 _SHARE_FOR_COUNTS = 0.35
 _SHARE_FOR_SCRATCH = 0.7
@@ -143,13 +144,11 @@ class CudaDevice(Device):
         return Rows(self.xp.searchsorted(places, rows.offsets).astype(np.int64), rows.items[places])
 
     def _count(self, index: Index, head: Rows, seeds: Array, width: int) -> Counts:
-        """Every row is wide, since there is no 16-bit atomic addition."""
         most = int(self.free_bytes() * _SHARE_FOR_COUNTS) // (4 * max(width, 1))
         chosen = plan.seeds_worth_a_row(index, seeds, width, most)
-        wide = self.xp.zeros((max(len(chosen), 1), width), np.uint32)
-        launch(cosine.count_rows, len(chosen), self.resident(index), head, self.put(chosen), wide)
-        row_of = self.put(plan.row_numbers(index, chosen))
-        return Counts(row_of, wide, self.xp.zeros((1, 1), np.uint16))
+        block = self.xp.zeros((max(len(chosen), 1), width), np.uint32)
+        launch(cosine.count_rows, len(chosen), self.resident(index), head, self.put(chosen), block)
+        return Counts(self.put(plan.row_numbers(index, chosen)), block)
 
     def _pool(self, turns: int, *rows: tuple[int, type]) -> tuple[int, list[Array]]:
         """As many blocks as run at once and fit, and zeroed scratch with a row for each."""
