@@ -22,5 +22,6 @@ def convert(
         options.files(data), output, **options.reading(column, skip_bad_rows, threads, memory)
     )
     terminal.note(
-        f"{counted(len(playlists), 'playlist')} and {counted(len(playlists.tracks), 'track')} in {output}"
+        f"{counted(len(playlists), 'playlist')} and "
+        f"{counted(len(playlists.tracks), 'track')} in {output}"
     )

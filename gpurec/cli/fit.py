@@ -40,6 +40,7 @@ def fit(
         **options.reading(column, skip_bad_rows, threads, memory),
     ).info()
     terminal.note(
-        f"{counted(info['playlists'], 'playlist')} and {counted(info['tracks'], 'track')} in {output}, "
+        f"{counted(info['playlists'], 'playlist')} and {counted(info['tracks'], 'track')} "
+        f"in {output}, "
         f"{time.perf_counter() - started:.1f} s; its best method is {info['auto']}"
     )

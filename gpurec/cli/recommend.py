@@ -66,8 +66,11 @@ def recommend(
     if output is None and (shard or scheduler):
         raise InputError("--shard and --scheduler write a folder: give -o DIR/")
     chosen: dict[str, Any] = {
-        **{"method": method, "engine": engine, "device": device},
-        **{"max_unknown": max_unknown, "seed": seed},
+        "method": method,
+        "engine": engine,
+        "device": device,
+        "max_unknown": max_unknown,
+        "seed": seed,
         **options.rules(allow, deny, max_per_artist, distinct_songs),
         **options.reading(column, skip_bad_rows, threads, memory),
     }

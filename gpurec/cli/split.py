@@ -29,6 +29,7 @@ def split(
         **options.reading(column, skip_bad_rows, threads, memory),
     )
     terminal.note(
-        f"{counted(len(train), 'playlist')} to train on, and {counted(len(asked), 'query')} that hide "
+        f"{counted(len(train), 'playlist')} to train on, and "
+        f"{counted(len(asked), 'query')} that hide "
         f"{counted(len(answers.entries.items), 'track')}, in {output}"
     )

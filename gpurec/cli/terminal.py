@@ -85,7 +85,8 @@ def summary(run: "Summary", output: str | None = None) -> None:
         note(str(match))
     if run.waiting_parts:
         note(
-            f"This shard is done; {counted(run.waiting_parts, 'part')} of {output} are still to come."
+            f"This shard is done; {counted(run.waiting_parts, 'part')} of {output} are "
+            "still to come."
         )
         return
     note(

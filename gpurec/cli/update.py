@@ -29,5 +29,6 @@ def update(
         model, options.files(add), options.files(replace), remove or None, **reading
     ).info()
     terminal.note(
-        f"{model} now has {counted(info['playlists'], 'playlist')} and {counted(info['tracks'], 'track')}"
+        f"{model} now has {counted(info['playlists'], 'playlist')} and "
+        f"{counted(info['tracks'], 'track')}"
     )

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -38,13 +39,21 @@ def filesystem(where: Place) -> "tuple[fs.FileSystem, str]":
     if isinstance(where, Path):
         return fs.LocalFileSystem(), where.absolute().as_posix()
     scheme, _, path = where.partition("://")
+    names = sorted(name for name in os.environ if name.startswith(("AWS_", "GOOGLE_")))
+    return _connect(scheme, path.partition("/")[0], *map(os.environ.get, names)), path
+
+
+@cache
+def _connect(scheme: str, bucket: str, *_environment: str | None) -> "fs.FileSystem":
+    from pyarrow import fs
+
     if scheme == "gs":
-        return fs.GcsFileSystem(), path
+        return fs.GcsFileSystem()
     endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
     if not (endpoint or region):
-        region = fs.resolve_s3_region(path.partition("/")[0])
-    return fs.S3FileSystem(endpoint_override=endpoint, region=region), path
+        region = fs.resolve_s3_region(bucket)
+    return fs.S3FileSystem(endpoint_override=endpoint, region=region)
 
 
 def files_under(folder: Place, recursive: bool = False) -> list[str]:
@@ -82,7 +91,11 @@ def read(file: Place) -> bytes | None:
 def remove(where: Place) -> None:
     """A file, or a folder with all that it holds. It may be gone already."""
     if isinstance(where, Path):
-        return shutil.rmtree(where, ignore_errors=True) if where.is_dir() else where.unlink(True)
+        if where.is_dir():
+            shutil.rmtree(where, ignore_errors=True)
+        else:
+            where.unlink(missing_ok=True)
+        return
     system, path = filesystem(where)
     try:
         (system.delete_file if system.get_file_info(path).is_file else system.delete_dir)(path)

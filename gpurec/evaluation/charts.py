@@ -27,7 +27,8 @@ def bars(title: str, rows: Mapping[str, tuple[float, Sequence[float]]], digits: 
             _text(left - 8, y + 4, name, "end"),
             f'<rect x="{left}" y="{y - 8}" width="{span * mean / most:.1f}" height="16" rx="2" '
             f'fill="{colour(number)}"/>',
-            f'<path class="whisker" d="M{low:.1f} {y - 4}v8M{high:.1f} {y - 4}v8M{low:.1f} {y}H{high:.1f}"/>',
+            f'<path class="whisker" d="M{low:.1f} {y - 4}v8M{high:.1f} '
+            f'{y - 4}v8M{low:.1f} {y}H{high:.1f}"/>',
             _text(high + 6, y + 4, f"{mean:.{digits}f}", "start"),
         ]
     return _figure(title, shapes, 26 * len(rows) + 4)

@@ -93,7 +93,7 @@ def evaluate(
     judge = Judge(read_playlists(answers, wanting(_ARTISTS | {"scenario"})), known)
     measured, files = {}, [*judge.answers.files, *(known.files if known else ())]
     for number, data in enumerate(recs, 1):
-        name = ", ".join(map(os.fspath, reading.places(data))) or f"lists {number}"
+        name = ", ".join(map(str, reading.places(data))) or f"lists {number}"
         name = f"{name} ({number})" if name in measured else name
         lists = submissions.read_lists(data, wanting(frozenset({"score"}), ranked=True))
         measured[name] = judge.measure(lists)
@@ -105,7 +105,7 @@ def summarise(judge: Judge, measured: Mapping[str, Measured], seed: int = 0) -> 
     values = np.hstack([own.values for own in measured.values()])
     rng, scenarios = np.random.default_rng(seed), _scenarios(judge.answers.details)
     sums = {name: intervals.resampled_sums(values[rows], rng) for name, rows in scenarios.items()}
-    overall = _describe(values, sum(sums.values()))
+    overall = _describe(values, np.sum(list(sums.values()), axis=0))
     named = {n: _describe(values[rows], sums[n]) for n, rows in scenarios.items() if n}
 
     results = []

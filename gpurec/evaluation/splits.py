@@ -151,7 +151,7 @@ def _choose(lengths: Array, titled: Array, protocol: Protocol, rng: np.random.Ge
             fits &= titled
         # Scenarios that want the same playlists share them evenly.
         rivals = sum(scenarios[n][2:4] == scenario[2:4] for n in order[turn:])
-        fair = min(-(-np.count_nonzero(fits) // rivals), -(-room // (len(order) - turn)))
+        fair = min(-(-int(fits.sum()) // rivals), -(-room // (len(order) - turn)))
         chosen = rng.choice(np.flatnonzero(fits), min(wanted[number], fair), replace=False)
         scenario_of[chosen], room = number, room - len(chosen)
         if len(chosen) < wanted[number]:

@@ -58,29 +58,43 @@ def adaboost_study(
     if len(corpus) < _FEWEST_PLAYLISTS or len(pairs.labels) < 4 * len(corpus):
         raise InputError(f"the study needs {_FEWEST_PLAYLISTS} or more playlists of several tracks")
     rows = train_test_split(
-        np.arange(len(pairs.labels)), test_size=_TEST_SHARE, stratify=pairs.playlists, random_state=seed
+        np.arange(len(pairs.labels)),
+        test_size=_TEST_SHARE,
+        stratify=pairs.playlists,
+        random_state=seed,
     )
     train, test = map(pairs.take, rows)
 
     def judged(name: str, booster: Any, of_train: Any, of_test: Any, since: float) -> StudyResult:
         booster.fit(of_train, train.labels)
         margins = booster.decision_function(of_test)
-        accuracies = booster.score(of_train, train.labels), float(np.mean((margins > 0) == test.labels))
+        accuracies = (
+            booster.score(of_train, train.labels),
+            float(np.mean((margins > 0) == test.labels)),
+        )
         settings = of_train.shape[1], booster.n_estimators, booster.learning_rate
         quality = *accuracies, _r_precision(test, margins, len(corpus))
-        return StudyResult(name, len(pairs.labels), *settings, *quality, time.perf_counter() - since)
+        return StudyResult(
+            name, len(pairs.labels), *settings, *quality, time.perf_counter() - since
+        )
 
     with threadpool_limits(1):
         matrix, playlist_features = study_pairs.study_features(corpus, pairs)
         of_train, of_test = (matrix[own] for own in rows)
         learner = BilinearStump(playlist_features)
-        count, rate = _search(learner, of_train, train.labels, rounds, learning_rates, seed, options.threads)
+        count, rate = _search(
+            learner, of_train, train.labels, rounds, learning_rates, seed, options.threads
+        )
         with progress.task("Fitting the best of the grid"):
-            booster = AdaBoostClassifier(learner, n_estimators=count, learning_rate=rate, random_state=seed)
+            booster = AdaBoostClassifier(
+                learner, n_estimators=count, learning_rate=rate, random_state=seed
+            )
             faithful = judged("the study's", booster, of_train, of_test, started)
         with progress.task("Fitting on pair features"):
             started, tree = time.perf_counter(), DecisionTreeClassifier(max_depth=5)
-            booster = AdaBoostClassifier(tree, n_estimators=30, learning_rate=0.5, random_state=seed)
+            booster = AdaBoostClassifier(
+                tree, n_estimators=30, learning_rate=0.5, random_state=seed
+            )
             described = study_pairs.pair_features(corpus, train, test, seed)
             return [faithful, judged("of pairs", booster, *described, started)]
 
@@ -99,8 +113,12 @@ def _search(
 
     def accuracies(job: tuple[float, tuple[Array, Array]]) -> list[float]:
         rate, (fitted, held) = job
-        booster = AdaBoostClassifier(learner, n_estimators=max(rounds), learning_rate=rate, random_state=seed)
-        stages = list(booster.fit(samples[fitted], labels[fitted]).staged_score(samples[held], labels[held]))
+        booster = AdaBoostClassifier(
+            learner, n_estimators=max(rounds), learning_rate=rate, random_state=seed
+        )
+        stages = list(
+            booster.fit(samples[fitted], labels[fitted]).staged_score(samples[held], labels[held])
+        )
         return [stages[min(count, len(stages)) - 1] for count in rounds]
 
     found = []

@@ -79,7 +79,9 @@ def _pair_columns(counts: Any, words: Any, kinds: list[Any], asked: Pairs) -> It
         owners = np.repeat(np.arange(len(asked.labels)), np.diff(holders.indptr))
         mine, count = asked.playlists[owners], len(asked.labels)
         others = np.bincount(owners, holders.indices != mine, count)
-        yield np.bincount(owners, holders.data * (holders.indices == mine), count) / (lengths[asked.playlists] + 1)
+        yield np.bincount(owners, holders.data * (holders.indices == mine), count) / (
+            lengths[asked.playlists] + 1
+        )
         yield others
         for likeness in likenesses:
             votes = np.bincount(owners, likeness[mine, holders.indices], count)

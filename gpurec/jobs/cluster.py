@@ -54,7 +54,7 @@ def write_parts(
     with _connected(scheduler) as (distributed, client):
         # A task rather than scattered data, which would be lost with the worker that held it.
         held = client.submit(_Sealed(order).open, pure=False)
-        running = distributed.as_completed()
+        running = distributed.as_completed(loop=client.loop)
 
         def top_up() -> None:
             room = _PARTS_PER_THREAD * max(sum(client.nthreads().values()), 1) - running.count()

@@ -8,6 +8,7 @@ from numba.extending import register_jitable
 
 from gpurec.data.rows import Array
 from gpurec.kernels.keys import LAST_ITEM
+from gpurec.kernels.structures import Int, Real
 
 BUCKET_BITS = 8
 """Neighbouring tail tracks share a `b_j` in the bound, so that the table stays in cache."""
@@ -18,7 +19,7 @@ _ROUNDING_SLACK = 1 - 1e-5
 
 
 @register_jitable
-def key_of(total: int, scale: float, unit: float, item: int) -> int:
+def key_of(total: Int, scale: Real, unit: Real, item: Int) -> Int:
     score = np.float32(np.float64(total) * scale * unit)
     if score <= 0:
         return np.int64(0)
@@ -26,13 +27,13 @@ def key_of(total: int, scale: float, unit: float, item: int) -> int:
 
 
 @register_jitable
-def threshold_of(key: int, unit: float) -> float:
+def threshold_of(key: Int, unit: Real) -> Real:
     """What `total * scale` must pass to have any chance against this key, ties included."""
     return np.float64(np.int32(key >> 32).view(np.float32)) / unit * _ROUNDING_SLACK
 
 
 @register_jitable
-def bound_terms(threshold: float) -> tuple[float, float]:
+def bound_terms(threshold: Real) -> tuple[Real, Real]:
     """The `allowance` and `gain` with which `marks_of` prunes the tail, without loss.
 
     For any share f, `score(j) <= b_j * sum(u_p * (w_p - f*t*b_j)+) + f*t` over the playlists
@@ -44,13 +45,13 @@ def bound_terms(threshold: float) -> tuple[float, float]:
 
 
 @register_jitable
-def light_limit(allowance: float, bucket_norms: Array, first_tail_track: int) -> int:
+def light_limit(allowance: Real, bucket_norms: Array, first_tail_track: Int) -> Int:
     """A playlist no heavier than this gives no marks at all."""
     return np.int64(allowance * bucket_norms[first_tail_track >> BUCKET_BITS])
 
 
 @register_jitable
-def marks_of(weight: float, allowance: float, gain: float, bucket_norms: Array, track: int) -> int:
+def marks_of(weight: Real, allowance: Real, gain: Real, bucket_norms: Array, track: Int) -> Int:
     """A playlist's term of the bound, rounded up. After a 0, later tracks get 0 too."""
     bucket = np.uint32(track) >> np.uint32(BUCKET_BITS)
     excess = weight - allowance * bucket_norms[bucket]
@@ -61,17 +62,17 @@ def marks_of(weight: float, allowance: float, gain: float, bucket_norms: Array, 
 
 
 @register_jitable
-def weight_of(playlist_weights: Array, playlist: int) -> int:
+def weight_of(playlist_weights: Array, playlist: Int) -> Int:
     return playlist_weights[playlist] if len(playlist_weights) else np.int64(1)
 
 
 @register_jitable
-def value_of(values: Array, place: int) -> int:
+def value_of(values: Array, place: Int) -> Int:
     return np.int64(values[place]) if len(values) else np.int64(1)
 
 
 @register_jitable
-def dot(left: Array, right: Array) -> int:
+def dot(left: Array, right: Array) -> Int:
     total = np.int32(0)
     for place in range(len(left)):
         total = np.int32(total + np.int32(left[place]) * np.int32(right[place]))

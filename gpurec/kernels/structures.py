@@ -1,8 +1,13 @@
 """What the kernels of both devices take. Each is a named tuple of flat arrays."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from gpurec.data.rows import Array, Rows
+
+Int: TypeAlias = Any
+"""In a kernel: an integer of whichever width and sign Numba infers."""
+Real: TypeAlias = Any
+"""Likewise a float32 or a float64."""
 
 
 class Index(NamedTuple):

@@ -20,7 +20,9 @@ _POWER_STEPS = 1
 class BilinearStump(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """The first `playlist_features` columns describe the playlist, and the rest the track."""
 
-    def __init__(self, playlist_features: int = 0, rank: int = 24, random_state: Any = None) -> None:
+    def __init__(
+        self, playlist_features: int = 0, rank: int = 24, random_state: Any = None
+    ) -> None:
         self.playlist_features, self.rank, self.random_state = playlist_features, rank, random_state
 
     def fit(self, pairs: Any, labels: Array, sample_weight: Array) -> Self:

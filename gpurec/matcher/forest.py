@@ -69,7 +69,9 @@ class Matcher:
     def load(cls, store: Store, name: str) -> "Matcher":
         rows = store.table(f"{name}.features").to_pylist()
         value = store.array(f"{name}.value", np.int32)
-        forest = Forest(*(store.array(f"{name}.{f}", np.uint8) for f in Forest._fields[:4]), value)
+        forest = Forest._make(
+            [*(store.array(f"{name}.{f}", np.uint8) for f in Forest._fields[:4]), value]
+        )
         nodes = np.arange(value.shape[-1])
         if any(array.shape != value.shape for array in forest) or not all(
             (
@@ -99,7 +101,7 @@ def binned(
 def flatten(trees: Sequence[Tree]) -> Forest:
     """An inner node gets the mean of its leaves, which `contributions` needs."""
     shape = (len(trees), max((len(tree.left) for tree in trees), default=1))
-    forest = Forest(*(np.zeros(shape, np.uint8) for _ in range(4)), np.zeros(shape, np.int32))
+    forest = Forest._make(np.zeros(shape, kind) for kind in [*[np.uint8] * 4, np.int32])
     for number, tree in enumerate(trees):
         inner, margins = np.flatnonzero(tree.left), tree.margin.astype(np.float64)
         for node in inner[::-1]:

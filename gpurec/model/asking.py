@@ -44,7 +44,7 @@ def only(queries: Playlists, pid: str | int | None) -> Playlists:
 
 
 def find(catalog: Catalog, tracks: Sequence[str | int] | str | int) -> Array:
-    """Each track's number. `artist - song`, or a song's name alone, finds its most popular release."""
+    """Each track's number. `artist - song`, or just the song, finds its most popular release."""
     given = [str(track) for track in ([tracks] if isinstance(tracks, str | int) else tracks)]
     numbers = catalog.numbers(ids.spotify_uris(pa.array(given, pa.string()))).copy()
     for place in np.flatnonzero(numbers == ids.UNKNOWN):

@@ -73,6 +73,7 @@ class Catalog:
 
     def describe(self, tracks: Array) -> dict[str, pa.Array]:
         """The id and names of each track, dictionary-encoded where they are text."""
+        places: Array
         if len(tracks) * 16 < self.size:
             distinct, places = np.unique(tracks, return_inverse=True)
         else:

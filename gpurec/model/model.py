@@ -44,7 +44,7 @@ class Model(Fitted):
         return f"<gpurec.Model of {sizes[0]} and {sizes[1]}>"
 
     def recommend(self, queries: Data, k: int = 500, **options: Unpack[Options]) -> pa.Table:
-        """The best `k` tracks for each query: `pid`, `rank`, `track_uri`, `score`, `source`, names."""
+        """Each query's best `k` tracks: `pid`, `rank`, `track_uri`, `score`, `source`, names."""
         run = self.run(queries, k, **options)
         _check_room(len(run.queries) * run.list_length, run.request, "recommend_batches")
         return _joined(iter(run), run.request)
@@ -104,7 +104,7 @@ class Model(Fitted):
     def explain(
         self, query: Data, track: str | int, method: str = "auto", pid: str | int | None = None
     ) -> pa.Table:
-        """The signals, seeds and playlists behind a track's score. `pid` picks one of many queries."""
+        """The signals, seeds and playlists behind a track's score. `pid` picks the query."""
         questions = Questions(asking.only(read_playlists(query), pid), self)
         questions.check_known(1)
         (number,) = asking.find(self.catalog, track)
@@ -118,7 +118,7 @@ class Model(Fitted):
         remove: Data = None,
         **reading: Unpack[Reading],
     ) -> "Model":
-        """A model with these playlists added, replaced or, by pid, removed. This one is unchanged."""
+        """A new model, with these playlists added, replaced or, by pid, removed."""
         options = ReadOptions(**reading)
         added, replacing = (
             None if d is None else read_playlists(d, options) for d in (add, replace)
@@ -183,7 +183,8 @@ def fit(
     corpus = indexing.read(data, options, device)
     if len(corpus) < _FEW_PLAYLISTS and corpus.files:
         warn(
-            f"with {counted(len(corpus), 'playlist')}, gpurec can suggest only songs from these files"
+            f"with {counted(len(corpus), 'playlist')}, gpurec can suggest only songs from "
+            "these files"
         )
     model = Model(indexing.build(corpus, settings, options.threads, options.memory))
     if extras:

@@ -78,7 +78,8 @@ class Rules:
             strangers = named.filter(ids.look_up(named, pids) == ids.UNKNOWN)
             if len(strangers):
                 warn(
-                    f"{len(strangers):,} denials name a pid that no query has, such as {strangers[0]}"
+                    f"{len(strangers):,} denials name a pid that no query has, such as "
+                    f"{strangers[0]}"
                 )
 
     @cached_property
@@ -144,7 +145,8 @@ class Rules:
             )
             theirs = self._credits.tracks_of.take(artists.items)
             found.append((artists.owners()[theirs.owners()], theirs.items))
-        return Rows.of_pairs(*map(np.concatenate, zip(*found, strict=True)), len(table))
+        owners, tracks = map(np.concatenate, zip(*found, strict=True))
+        return Rows.of_pairs(owners, tracks, len(table))
 
     def _releases(self, track_ids: pa.Array, numbers: Array) -> list[tuple[Array, Array]]:
         """A song that is given by name alone stands for each of its releases."""

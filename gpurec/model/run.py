@@ -100,7 +100,7 @@ class Run:
                 yield queries, lists
 
     def each(self, chunks: Iterable[Array], many: bool = True) -> Iterator[tuple[Array, Lists]]:
-        """Scores the chunks in the background, one at a time on each card, and keeps their order."""
+        """Scores the chunks in the background, one at a time on each card, in their order."""
         request, device = self.request, self.device()
         cards = card_count(device) if many else 1
         self.summary.device = device.name + (f" x {cards}" if cards > 1 else "")

@@ -18,16 +18,15 @@ class Settings:
     extras: tuple[str, ...] = ()
     """The trained methods."""
     seed: int = 0
-    blend: Mapping[str, float] = field(default_factory=dict)
+    blend: Mapping[str, Any] = field(default_factory=dict)
     """Those of the `BlendSettings` that were chosen; the rest follow the corpus."""
 
     def __post_init__(self) -> None:
-        chosen = [("weight", self.weight, WEIGHTS)]
-        chosen += [("trained method", extra, EXTRAS) for extra in self.extras]
-        known = tuple(setting.name for setting in fields(BlendSettings))
-        chosen += [("setting", name, known) for name in self.blend]
-        for what, value, choices in chosen:
-            check_choice(what, value, choices)
+        check_choice("weight", self.weight, WEIGHTS)
+        for extra in self.extras:
+            check_choice("trained method", extra, EXTRAS)
+        for name in self.blend:
+            check_choice("setting", name, tuple(known.name for known in fields(BlendSettings)))
         check_seed(self.seed)
 
     @classmethod

@@ -26,7 +26,7 @@ _BYTES_PER_ROW = 1_000
 
 
 class Nearest:
-    """Iterate for tables of `seed_uri`, `rank`, `track_uri`, `score` and names. There is no filler."""
+    """Iterate for tables of `seed_uri`, `rank`, `track_uri`, `score` and names; no filler."""
 
     def __init__(self, model: Fitted, tracks: Array, request: Request) -> None:
         self._model, self.tracks, self.request = model, tracks, request

@@ -107,7 +107,7 @@ def _cut(held: Playlists, model: Fitted, rng: np.random.Generator) -> tuple[Play
     """Prefixes and random subsets of many sizes, with and without titles."""
     lengths, count = cuts.distinct_lengths(held), len(held)
     has_order, has_titles = model.signals.passages is not None, model.signals.titles is not None
-    odds = (_USUAL_SEEDS <= lengths[:, None] * 0.67) * np.where(_USUAL_SEEDS >= 25, 3, 1)
+    odds = (lengths[:, None] * 0.67 >= _USUAL_SEEDS) * np.where(_USUAL_SEEDS >= 25, 3, 1)
     usual = _USUAL_SEEDS[(rng.random(odds.shape) * odds).argmax(axis=1)]
     shares = (lengths * rng.uniform(0.15, 0.9, count)).astype(np.int64).clip(1, 250)
     by_share = rng.random(count) < (0.3 if has_order else 0.6)

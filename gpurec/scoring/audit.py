@@ -15,7 +15,7 @@ def check(lists: Lists, batch: Batch, cpu: Lister, exactly: bool) -> None:
     """Rescore queries spread from the fewest seeds to the most, and one that has none."""
     seeds = batch.seeds.lengths()
     by_size = np.argsort(seeds, kind="stable")
-    first_seeded = min(np.count_nonzero(seeds == 0), len(seeds) - 1)
+    first_seeded = min(int(np.count_nonzero(seeds == 0)), len(seeds) - 1)
     spread = np.linspace(first_seeded, len(seeds) - 1, _SAMPLE).astype(np.int64)
     sample = np.unique(by_size[np.append(spread, 0)])
 

@@ -111,8 +111,7 @@ def _ballot(evidence: Evidence, name: str, near: Near | None, power: float, say:
 def _passed_on(voters: Voters, groups: Groups, held: Weighted, say: float) -> Term:
     """Each artist or album passes its share of the seeds on to its tracks."""
     shares = held.weights / held.rows.reduce(np.add, held.weights)[held.rows.owners()]
-    rows, weights = voters.device.put(held.rows), voters.device.put(say * shares / WHOLE_SHARE)
-    return voters.term(groups.tracks_of, rows, weights, groups.shares)
+    return voters.host_term(groups.tracks_of, held.rows, say * shares / WHOLE_SHARE, groups.shares)
 
 
 def _side_by_side(ballots: list[Term], count: int, voters: Voters) -> Term:

@@ -90,6 +90,11 @@ class Voters:
         fixed = (weights.astype(np.float64) * ONE).astype(np.int64)
         return Term(self.device.resident(matrix), held, rows, fixed)
 
+    def host_term(
+        self, matrix: Rows, rows: Rows, weights: Array, values: Array | None = None
+    ) -> Term:
+        return self.term(matrix, self.device.put(rows), self.device.put(weights), values)
+
     def dense_term(self, matrix: Rows, items: Array, weights: Array) -> Term:
         return self.term(matrix, self.dense_rows(items), weights.ravel())
 
@@ -111,7 +116,7 @@ class Voters:
         """Holders by their weighted overlap with each query, over the root of their length."""
         offsets, items = among.holders_of.offsets, query.rows.items
         weights = query.weights / ((offsets[items + 1] - offsets[items] - 1).clip(0) ** rarity + 1)
-        term = self.term(among.holders_of, *map(self.device.put, (query.rows, weights)))
+        term = self.host_term(among.holders_of, query.rows, weights)
         return self.nearest(term, self.length_scales(among), excluded, count)
 
     def length_scales(self, among: Incidence) -> Array:
@@ -235,7 +240,7 @@ class Evidence:
         if texts is None:
             return None
         voters = self.voters
-        term = voters.term(texts.texts_of, *map(voters.device.put, texts.weigh(self.batch.titles)))
+        term = voters.host_term(texts.texts_of, *texts.weigh(self.batch.titles))
         return voters.nearest(term, voters.device.resident(texts.inverse_norms), self._none, count)
 
 

@@ -8,9 +8,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 import pyarrow as pa
@@ -130,11 +130,11 @@ def _parse_quickly(
     # The last column is where an open quote can swallow rows and leave the count right.
     wanted = list(dict.fromkeys([*map(str, places), names[-1]]))
     blank = layout.separator + " \t"
-    check: Callable[[], object] = partial(_check, source, layout, options)
+    check = cache(partial(_check, source, layout, options))
     try:
         with source.open() as stream:
             batches = pyarrow.csv.open_csv(
-                stream,
+                _EndingInNewline(stream),
                 pyarrow.csv.ReadOptions(
                     block_size=2 * limits.ROW_BYTES,
                     skip_rows=layout.lines_above_rows,
@@ -152,11 +152,25 @@ def _parse_quickly(
             for batch in batches:
                 if any(_spans_lines(column) for column in batch.columns):
                     check()
-                    check = tuple
                 yield pa.table(batch), Counter()
     except pa.ArrowInvalid:
         check()
         raise
+
+
+class _EndingInNewline:
+    """With a last newline, a file that is cut off inside a quote has a cell that spans lines."""
+
+    closed = False
+
+    def __init__(self, stream: pa.NativeFile) -> None:
+        self._stream, self._ending = stream, b"\n"
+
+    def read(self, size: int) -> bytes:
+        if block := self._stream.read(size):
+            return block
+        block, self._ending = self._ending, b""
+        return block
 
 
 def _spans_lines(column: pa.Array) -> bool:

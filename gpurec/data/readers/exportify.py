@@ -44,9 +44,8 @@ def recognise(
     if len(header) < len(_FIXED_ORDER) or not (by_values or is_translated(header)):
         return None
     durations = [at for at, name in enumerate(header) if "(ms)" in name.lower()]
-    return {name: at for at, name in enumerate(_FIXED_ORDER)} | {
-        "duration_ms": at for at in durations[:1]
-    }
+    found = {name: at for at, name in enumerate(_FIXED_ORDER)}
+    return found | ({"duration_ms": durations[0]} if durations else {})
 
 
 def as_playlist(table: pa.Table, source: Source) -> pa.Table:

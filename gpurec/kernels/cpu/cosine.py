@@ -17,7 +17,7 @@ from gpurec.kernels.arithmetic import (
 from gpurec.kernels.cpu import selection
 from gpurec.kernels.cpu.head import Counts, sum_head
 from gpurec.kernels.cpu.jit import kernel, places_in, prefetch, prefetch_between, step
-from gpurec.kernels.structures import Index, Queries, Split
+from gpurec.kernels.structures import Index, Int, Queries, Real, Split
 
 _AHEAD = 8
 _SWEPT_PER_VISITED = 24  # zeroing this many weights in a row costs as much as one at random
@@ -41,7 +41,7 @@ class Scratch(NamedTuple):
             np.zeros(playlists, weight_type),
             np.zeros(tracks, np.uint8),
             np.empty(playlists + 1, np.int32),
-            np.empty(tracks, np.int32),
+            np.empty(tracks + 1, np.int32),
             selection.new_buffer(k),
         )
 
@@ -67,7 +67,9 @@ def score(
         sum_head(index, split.head, counts, queries, query, scratch.sums)
         _exclude(queries.excluded, query, scratch, FULL_MARKS)
         none = scratch.heavy[:0]
-        size, floor = selection.take_sums(scratch.sums, width, none, split.scales, unit, scratch.best, k)
+        size, floor = selection.take_sums(
+            scratch.sums, width, none, split.scales, unit, scratch.best, k
+        )
 
         if len(split.tail.items):
             allowance, gain = bound_terms(threshold_of(floor, unit))
@@ -81,7 +83,7 @@ def score(
 
 
 @step
-def _exclude(excluded: Rows, query: int, scratch: Scratch, marks: int) -> None:
+def _exclude(excluded: Rows, query: Int, scratch: Scratch, marks: Int) -> None:
     """A tail track that starts with full marks never reaches them, and so is no candidate."""
     for place in places_in(excluded, query):
         track = excluded.items[place]
@@ -93,8 +95,8 @@ def _exclude(excluded: Rows, query: int, scratch: Scratch, marks: int) -> None:
 
 @step
 def _weigh_playlists(
-    index: Index, queries: Queries, query: int, light: int, scratch: Scratch
-) -> int:
+    index: Index, queries: Queries, query: Int, light: Int, scratch: Scratch
+) -> Int:
     """Sum `w_p`, and list the playlists in which it passes `light`."""
     count = np.uint64(0)
     for seed in places_in(queries.seeds, query):
@@ -110,8 +112,8 @@ def _weigh_playlists(
 
 @step
 def _mark_tail(
-    index: Index, split: Split, heavy: Array, allowance: float, gain: float, scratch: Scratch
-) -> int:
+    index: Index, split: Split, heavy: Array, allowance: Real, gain: Real, scratch: Scratch
+) -> Int:
     """List the tail tracks that collect full marks from the heavy playlists."""
     tail, marks = split.tail, scratch.marks
     count, last, highest = np.uint64(0), len(heavy) - 1, np.uint32(0)
@@ -142,8 +144,8 @@ def _mark_tail(
 
 @step
 def _score_candidates(
-    index: Index, candidates: Array, unit: float, size: int, floor: int, k: int, scratch: Scratch
-) -> int:
+    index: Index, candidates: Array, unit: Real, size: Int, floor: Int, k: Int, scratch: Scratch
+) -> Int:
     offsets, playlists = index.playlists_of
     last = len(candidates) - 1
     for at in range(len(candidates)):
@@ -163,7 +165,7 @@ def _score_candidates(
 
 
 @step
-def _clear_weights(index: Index, seeds: Rows, query: int, weights: Array) -> None:
+def _clear_weights(index: Index, seeds: Rows, query: Int, weights: Array) -> None:
     offsets, visited = index.playlists_of.offsets, 0
     for seed in places_in(seeds, query):
         visited += offsets[seeds.items[seed] + 1] - offsets[seeds.items[seed]]

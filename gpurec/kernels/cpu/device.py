@@ -140,7 +140,7 @@ class CpuDevice(Device):
         spare.append(scratch)
 
     def _count(self, index: Index, head_rows: Rows, seeds: Array, width: int) -> Counts:
-        most = int(self._memory * _SHARE_FOR_COUNTS) // width
+        most = int(self._memory * _SHARE_FOR_COUNTS) // max(width, 1)
         chosen = plan.seeds_worth_a_row(index, seeds, width, most)
         low = np.empty((len(chosen), width), np.uint8)
         found = {-1: (np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.uint32))}
@@ -156,8 +156,12 @@ class CpuDevice(Device):
                 found[turn.start] = lengths, high.items[used].copy(), rest[used].copy()
 
         self._share(len(chosen), work)
-        lengths, columns, rest = map(np.concatenate, zip(*map(found.get, sorted(found)), strict=True))
-        return Counts(plan.row_numbers(index, chosen), low, Rows(offsets_of(lengths), columns), rest)
+        lengths, columns, rest = map(
+            np.concatenate, zip(*map(found.get, sorted(found)), strict=True)
+        )
+        return Counts(
+            plan.row_numbers(index, chosen), low, Rows(offsets_of(lengths), columns), rest
+        )
 
     def _share(self, rows: int, work: Callable[[Iterator[slice]], None]) -> None:
         """Call `work` once on each thread; between them they get every row, a few at a time."""

@@ -7,7 +7,7 @@ import numpy as np
 from gpurec.data.rows import Array, Rows
 from gpurec.kernels.arithmetic import weight_of
 from gpurec.kernels.cpu.jit import between, inlined, kernel, places_in, prefetch, step
-from gpurec.kernels.structures import Index, Queries
+from gpurec.kernels.structures import Index, Int, Queries
 
 _AHEAD = 8
 _RUN = 256
@@ -31,7 +31,7 @@ class Counts(NamedTuple):
 
 
 @kernel
-def split_rows(rows: Rows, width: int, eligible: Array, head: Rows, tail: Rows) -> None:
+def split_rows(rows: Rows, width: Int, eligible: Array, head: Rows, tail: Rows) -> None:
     """Copy tracks below `width` to `head`, and eligible others to `tail`; empty allows all."""
     in_head = in_tail = 0
     for row in range(len(rows.offsets) - 1):
@@ -68,7 +68,7 @@ def count_rows(
 
 @step
 def sum_head(
-    index: Index, head: Rows, counts: Counts, queries: Queries, query: int, sums: Array
+    index: Index, head: Rows, counts: Counts, queries: Queries, query: Int, sums: Array
 ) -> None:
     """`sums[j] += sum(weight_i * c_ij)` over the query's seeds."""
     waiting = 0
@@ -93,7 +93,7 @@ def sum_head(
 
 
 @step
-def _add_playlists_of(index: Index, head: Rows, seed: int, weight: int, sums: Array) -> None:
+def _add_playlists_of(index: Index, head: Rows, seed: Int, weight: Int, sums: Array) -> None:
     """`sums[j] += weight * c_ij`, by walking the playlists of seed `i`."""
     playlists = index.playlists_of.items
     first, last = index.playlists_of.offsets[seed], index.playlists_of.offsets[seed + 1] - 1
@@ -109,7 +109,7 @@ def _add_playlists_of(index: Index, head: Rows, seed: int, weight: int, sums: Ar
 
 
 @inlined
-def _prefetch_row(head: Rows, playlist: int) -> None:
+def _prefetch_row(head: Rows, playlist: Int) -> None:
     """A fixed number of cache lines, since a loop of varying length would be mispredicted."""
     for line in range(4):
         prefetch(head.items, head.offsets[playlist] + 32 * line)

@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 
 from gpurec.data.rows import Array, Rows
 from gpurec.kernels import cache
+from gpurec.kernels.structures import Int
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -58,18 +59,18 @@ def prefetch(_typing: Any, array: Any, place: Any) -> Any:
 
 
 @inlined
-def between(start: int, end: int) -> range:
+def between(start: Int, end: Int) -> range:
     """Unsigned indices spare each access Numba's test for a negative one."""
     return range(np.uint64(start), np.uint64(end))
 
 
 @inlined
-def places_in(rows: Rows, row: int) -> range:
+def places_in(rows: Rows, row: Int) -> range:
     return between(rows.offsets[row], rows.offsets[row + 1])
 
 
 @inlined
-def prefetch_between(items: Array, start: int, end: int) -> None:
+def prefetch_between(items: Array, start: Int, end: Int) -> None:
     for place in range(start, end, _LINE_BYTES // items.itemsize):
         prefetch(items, place)
     prefetch(items, end - 1)

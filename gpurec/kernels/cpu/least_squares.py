@@ -4,13 +4,14 @@ import numpy as np
 
 from gpurec.data.rows import Array, Rows
 from gpurec.kernels.cpu.jit import between, inlined, kernel, places_in, prefetch, reordered
+from gpurec.kernels.structures import Int, Real
 
 _STEPS = 4
 _AHEAD = 4
 
 
 @kernel
-def solve_rows(rows: Rows, vectors: Array, confidence: float, work: Array, solved: Array) -> None:
+def solve_rows(rows: Rows, vectors: Array, confidence: Real, work: Array, solved: Array) -> None:
     """Each row's `x` in `(I + (c - 1) Y'Y) x = c Y'1`, where `Y` is its items' whitened vectors."""
     residual, direction, image = work[0], work[1], work[2]
     extra = np.float32(confidence - 1)
@@ -19,7 +20,7 @@ def solve_rows(rows: Rows, vectors: Array, confidence: float, work: Array, solve
         residual[:] = 0
         for place in places_in(rows, row):
             _prefetch_vector(
-                vectors, rows.items[min(np.int64(place) + _AHEAD, len(rows.items) - 1)]
+                vectors, rows.items[min(int(np.int64(place)) + _AHEAD, len(rows.items) - 1)]
             )
             _add(residual, np.float32(confidence), vectors[rows.items[place]])
         for axis in range(len(residual)):
@@ -42,13 +43,13 @@ def solve_rows(rows: Rows, vectors: Array, confidence: float, work: Array, solve
 
 
 @inlined
-def _prefetch_vector(vectors: Array, item: int) -> None:
+def _prefetch_vector(vectors: Array, item: Int) -> None:
     for line in range(0, vectors.shape[1], 16):
         prefetch(vectors, np.int64(item) * vectors.shape[1] + line)
 
 
 @reordered
-def _inner(left: Array, right: Array) -> float:
+def _inner(left: Array, right: Array) -> Real:
     total = np.float32(0)
     for axis in between(0, len(left)):
         total += left[axis] * right[axis]
@@ -56,6 +57,6 @@ def _inner(left: Array, right: Array) -> float:
 
 
 @inlined
-def _add(target: Array, factor: float, vector: Array) -> None:
+def _add(target: Array, factor: Real, vector: Array) -> None:
     for axis in between(0, len(target)):
         target[axis] += factor * vector[axis]

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpurec.data.rows import Array, Rows
 from gpurec.kernels.cpu.jit import inlined, kernel, places_in
+from gpurec.kernels.structures import Int
 
 FILLER = -1
 
@@ -63,7 +64,7 @@ def assemble(
 
 @inlined
 def _bar(
-    excluded: Rows, songs: Rows, query: int, limits: Limits, tallies: Tallies, barred: bool
+    excluded: Rows, songs: Rows, query: Int, limits: Limits, tallies: Tallies, barred: bool
 ) -> None:
     for place in places_in(excluded, query):
         tallies.tracks[excluded.items[place]] = barred
@@ -72,7 +73,7 @@ def _bar(
 
 
 @inlined
-def _admits(track: int, limits: Limits, tallies: Tallies) -> bool:
+def _admits(track: Int, limits: Limits, tallies: Tallies) -> bool:
     if tallies.tracks[np.uint32(track)]:
         return False
     if len(limits.song_of) and tallies.songs[limits.song_of[track]]:
@@ -85,7 +86,7 @@ def _admits(track: int, limits: Limits, tallies: Tallies) -> bool:
 
 
 @inlined
-def _tally(track: int, limits: Limits, tallies: Tallies, change: int) -> None:
+def _tally(track: Int, limits: Limits, tallies: Tallies, change: Int) -> None:
     tallies.tracks[np.uint32(track)] = change > 0
     if len(limits.song_of):
         tallies.songs[limits.song_of[track]] = change > 0

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
-from gpurec.kernels.arithmetic import dot, key_of, threshold_of, value_of
+from gpurec.kernels.arithmetic import dot, value_of
 from gpurec.kernels.cpu import selection
-from gpurec.kernels.cpu.jit import between, inlined, kernel, places_in, prefetch, step
-from gpurec.kernels.structures import CHANNELS, Term
+from gpurec.kernels.cpu.jit import inlined, kernel, places_in, prefetch, step
+from gpurec.kernels.structures import CHANNELS, Int, Term
 
 SPARE_SLOTS = 8
 """Items that nobody asked for add to these in turn, which needs no branch."""
@@ -30,8 +30,8 @@ def top(
     scales: Array,
     units: Array,
     excluded: Rows,
-    first: int,
-    end: int,
+    first: Int,
+    end: Int,
     scratch: Scratch,
     keys: Array,
 ) -> None:
@@ -58,7 +58,7 @@ def top(
 
 
 @step
-def _count_additions(term: Term, query: int) -> int:
+def _count_additions(term: Term, query: Int) -> Int:
     additions = 0
     for place in places_in(term.rows, query):
         if term.weights[place]:
@@ -68,7 +68,7 @@ def _count_additions(term: Term, query: int) -> int:
 
 
 @step
-def _add_term(term: Term, query: int, scanned: int, touched: int, scratch: Scratch) -> int:
+def _add_term(term: Term, query: Int, scanned: Int, touched: Int, scratch: Scratch) -> Int:
     matrix, sums, count = term.matrix, scratch.sums, np.uint64(touched)
     last = term.rows.offsets[query + 1] - 1
     for place in range(term.rows.offsets[query], last + 1):
@@ -90,7 +90,7 @@ def _add_term(term: Term, query: int, scanned: int, touched: int, scratch: Scrat
 
 
 @inlined
-def _prefetch_row(matrix: Rows, row: int) -> None:
+def _prefetch_row(matrix: Rows, row: Int) -> None:
     start = matrix.offsets[max(row, 0)]
     for line in range(6):
         prefetch(matrix.items, start + 16 * line)

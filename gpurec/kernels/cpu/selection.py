@@ -9,6 +9,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from gpurec.data.rows import Array
 from gpurec.kernels.arithmetic import key_of, threshold_of
 from gpurec.kernels.cpu.jit import between, inlined, step
+from gpurec.kernels.structures import Int, Real
 
 _RUN = 64  # items are tested a run at a time, into the bits of one word
 _LAST = np.uint64(_RUN - 1)
@@ -21,7 +22,7 @@ def new_buffer(k: int) -> Array:
 
 
 @inlined
-def offer(buffer: Array, size: int, floor: int, k: int, key: int) -> tuple[int, int]:
+def offer(buffer: Array, size: Int, floor: Int, k: Int, key: Int) -> tuple[Int, Int]:
     buffer[np.uint64(size)] = key
     size += key > floor
     if size == len(buffer):
@@ -31,8 +32,8 @@ def offer(buffer: Array, size: int, floor: int, k: int, key: int) -> tuple[int, 
 
 @step
 def take_sums(
-    sums: Array, scanned: int, listed: Array, scales: Array, unit: float, buffer: Array, k: int
-) -> tuple[int, int]:
+    sums: Array, scanned: Int, listed: Array, scales: Array, unit: Real, buffer: Array, k: Int
+) -> tuple[Int, Int]:
     """Start the buffer with the k best of `sums * scales`, and zero the sums.
 
     All is zero but the first `scanned` items and those `listed`. A floor that is guessed from a
@@ -56,7 +57,9 @@ def take_sums(
                 place = first + np.int64(trailing_zeros(passing))
                 passing &= passing - np.uint64(1)
                 own = np.uint32(listed[place] if is_listed else place)
-                size, floor = offer(buffer, size, floor, k, key_of(sums[own], scales[own], unit, own))
+                size, floor = offer(
+                    buffer, size, floor, k, key_of(sums[own], scales[own], unit, own)
+                )
         if size >= k or guess == 0:
             break
         guess = 0
@@ -68,8 +71,8 @@ def take_sums(
 
 @step
 def _guess_floor(
-    sums: Array, scanned: int, listed: Array, scales: Array, unit: float, buffer: Array, k: int
-) -> int:
+    sums: Array, scanned: Int, listed: Array, scales: Array, unit: Real, buffer: Array, k: Int
+) -> Int:
     stride, count = k // _EXPECTED_IN_SAMPLE, scanned + len(listed)
     if stride < 4 or count < 6 * k:
         return 0
@@ -84,7 +87,7 @@ def _guess_floor(
 
 
 @step
-def shrink(buffer: Array, size: int, k: int) -> tuple[int, int]:
+def shrink(buffer: Array, size: Int, k: Int) -> tuple[Int, Int]:
     """Keep the k largest, in no order. The floor is the least of them, or 0 with fewer than k."""
     if size < k:
         return size, 0
@@ -96,7 +99,7 @@ def shrink(buffer: Array, size: int, k: int) -> tuple[int, int]:
 
 
 @inlined
-def _partition(buffer: Array, low: int, high: int) -> int:
+def _partition(buffer: Array, low: Int, high: Int) -> Int:
     """Larger keys go left of a pivot, without a branch that depends on them."""
     a, b, c = low + (high - low) // 4, (low + high) // 2, high - (high - low) // 4
     median = max(min(buffer[a], buffer[b]), min(max(buffer[a], buffer[b]), buffer[c]))
@@ -114,7 +117,7 @@ def _partition(buffer: Array, low: int, high: int) -> int:
 
 
 @step
-def emit(buffer: Array, size: int, keys: Array) -> None:
+def emit(buffer: Array, size: Int, keys: Array) -> None:
     """Fill a row of the result, which is k long, padding it with zeros."""
     size, _ = shrink(buffer, size, len(keys))
     for place in range(len(keys)):

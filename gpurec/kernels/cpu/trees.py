@@ -4,14 +4,14 @@ import numpy as np
 
 from gpurec.data.rows import Array
 from gpurec.kernels.cpu.jit import between, inlined, kernel
-from gpurec.kernels.structures import Forest
+from gpurec.kernels.structures import Forest, Int
 
 TILE = 512
 
 
 @kernel
 def add_leaves(
-    forest: Forest, features: Array, first_tile: int, end_tile: int, tile: Array, sums: Array
+    forest: Forest, features: Array, first_tile: Int, end_tile: Int, tile: Array, sums: Array
 ) -> None:
     """`tile` has a row for each feature, and a last one for the node that each sample is at."""
     nodes = tile[len(features)]
@@ -31,7 +31,7 @@ def add_leaves(
 
 
 @inlined
-def _descend(forest: Forest, tree: int, node: int, values: Array, nodes: Array) -> None:
+def _descend(forest: Forest, tree: Int, node: Int, values: Array, nodes: Array) -> None:
     threshold, here = forest.threshold[tree, node], np.uint8(node)
     left, right = forest.left[tree, node], forest.right[tree, node]
     for sample in between(0, TILE):

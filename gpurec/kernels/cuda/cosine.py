@@ -16,7 +16,7 @@ from gpurec.kernels.arithmetic import (
 )
 from gpurec.kernels.cuda.jit import LANES, TEAMS, THREADS, cuda, kernel, step
 from gpurec.kernels.cuda.selection import COUNT, SHARED_WORDS, next_turn, select, take_count
-from gpurec.kernels.structures import Index, Queries, Split
+from gpurec.kernels.structures import Index, Int, Queries, Real, Split
 
 
 class Counts(NamedTuple):
@@ -88,7 +88,7 @@ def score(
 
 
 @step
-def _add_playlists_of(index: Index, head: Rows, seed: int, weight: int, sums: Array) -> None:
+def _add_playlists_of(index: Index, head: Rows, seed: Int, weight: Int, sums: Array) -> None:
     team, lane = cuda.threadIdx.x // LANES, cuda.threadIdx.x % LANES
     offsets = index.playlists_of.offsets
     for place in range(offsets[seed] + team, offsets[seed + 1], TEAMS):
@@ -100,7 +100,7 @@ def _add_playlists_of(index: Index, head: Rows, seed: int, weight: int, sums: Ar
 
 @step
 def _sum_head(
-    index: Index, head: Rows, counts: Counts, queries: Queries, query: int, sums: Array
+    index: Index, head: Rows, counts: Counts, queries: Queries, query: Int, sums: Array
 ) -> None:
     """A thread to a track over the seeds that have a row; the other seeds walk their playlists."""
     first, end = queries.seeds.offsets[query], queries.seeds.offsets[query + 1]
@@ -120,7 +120,7 @@ def _sum_head(
 
 
 @step
-def _exclude(excluded: Rows, query: int, width: int, sums: Array, marks: Array, mark: int) -> None:
+def _exclude(excluded: Rows, query: Int, width: Int, sums: Array, marks: Array, mark: Int) -> None:
     """A tail track that starts with full marks never reaches them, and so is no candidate."""
     first, end = excluded.offsets[query], excluded.offsets[query + 1]
     for place in range(first + cuda.threadIdx.x, end, THREADS):
@@ -136,8 +136,8 @@ def _exclude(excluded: Rows, query: int, width: int, sums: Array, marks: Array, 
 def _weigh_playlists(
     index: Index,
     queries: Queries,
-    query: int,
-    light: int,
+    query: Int,
+    light: Int,
     weights: Array,
     heavy: Array,
     shared: Array,
@@ -159,8 +159,8 @@ def _mark_tail(
     split: Split,
     heavy: Array,
     weights: Array,
-    allowance: float,
-    gain: float,
+    allowance: Real,
+    gain: Real,
     marks: Array,
     candidates: Array,
     shared: Array,
@@ -183,7 +183,7 @@ def _mark_tail(
 
 @step
 def _score_candidates(
-    index: Index, weights: Array, unit: float, best: Array, keys: Array, size: int
+    index: Index, weights: Array, unit: Real, best: Array, keys: Array, size: Int
 ) -> None:
     """Put `best` at the front of `keys`, and turn each candidate behind it into its key."""
     offsets = index.playlists_of.offsets
@@ -199,9 +199,7 @@ def _score_candidates(
 
 
 @step
-def _clear_marks(
-    split: Split, heavy: Array, weights: Array, allowance: float, marks: Array
-) -> None:
+def _clear_marks(split: Split, heavy: Array, weights: Array, allowance: Real, marks: Array) -> None:
     """Walks a little further than `_mark_tail`, so that no rounding can leave a mark behind."""
     team, lane, tail = cuda.threadIdx.x // LANES, cuda.threadIdx.x % LANES, split.tail
     for at in range(team, len(heavy), TEAMS):
@@ -215,7 +213,7 @@ def _clear_marks(
 
 
 @step
-def _clear_weights(index: Index, seeds: Rows, query: int, weights: Array) -> None:
+def _clear_weights(index: Index, seeds: Rows, query: Int, weights: Array) -> None:
     offsets = index.playlists_of.offsets
     for at in range(seeds.offsets[query], seeds.offsets[query + 1]):
         seed = seeds.items[at]

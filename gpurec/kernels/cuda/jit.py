@@ -1,5 +1,6 @@
 """The one place that imports numba-cuda, and the one way in which a kernel is launched."""
 
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -41,6 +42,9 @@ TEAMS = THREADS // LANES
 MOST_REGISTERS = 64
 BLOCKS_PER_PROCESSOR = 2**16 // (THREADS * MOST_REGISTERS)
 
+# The simulator runs one kernel at a time. On a card, a launch returns at once.
+_LAUNCHING = threading.Lock()
+
 
 def kernel(function: Callable[..., None]) -> Any:
     if SIMULATED:
@@ -59,7 +63,8 @@ def launch(function: Any, blocks: int, *arguments: Any) -> None:
         if not array.flags.c_contiguous or isinstance(array, np.ndarray) != SIMULATED:
             raise TypeError(f"{function.__name__} takes contiguous arrays on the device")
     if blocks:
-        function[blocks, THREADS](*arguments)
+        with _LAUNCHING:
+            function[blocks, THREADS](*arguments)
 
 
 def _arrays_in(value: Any) -> list[Any]:

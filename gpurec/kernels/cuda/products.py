@@ -6,7 +6,7 @@ from gpurec.data.rows import Array, Rows
 from gpurec.kernels.arithmetic import dot, key_of, value_of
 from gpurec.kernels.cuda.jit import LANES, TEAMS, THREADS, cuda, kernel, step
 from gpurec.kernels.cuda.selection import COUNT, SHARED_WORDS, next_turn, select, take_count
-from gpurec.kernels.structures import CHANNELS, Term
+from gpurec.kernels.structures import CHANNELS, Int, Term
 
 _FEW_ROWS = 4 * TEAMS
 
@@ -44,7 +44,7 @@ def top(
 
 
 @step
-def _add_term(term: Term, query: int, sums: Array, touched: Array, shared: Array) -> None:
+def _add_term(term: Term, query: Int, sums: Array, touched: Array, shared: Array) -> None:
     """A team of lanes to a row; but where a query has few rows, the whole block to each."""
     first, end = term.rows.offsets[query], term.rows.offsets[query + 1]
     teams = 1 if end - first < _FEW_ROWS else TEAMS

@@ -4,6 +4,7 @@ import numpy as np
 
 from gpurec.data.rows import Array
 from gpurec.kernels.cuda.jit import THREADS, cuda, step
+from gpurec.kernels.structures import Int
 
 _DIGIT_BITS = 9
 _DIGITS = 1 << _DIGIT_BITS
@@ -15,7 +16,7 @@ SHARED_WORDS = _DIGITS + 4
 
 
 @step
-def next_turn(counter: Array, shared: Array) -> int:
+def next_turn(counter: Array, shared: Array) -> Int:
     """The same number for the whole block, and another for every other block."""
     cuda.syncthreads()
     if cuda.threadIdx.x == 0:
@@ -26,7 +27,7 @@ def next_turn(counter: Array, shared: Array) -> int:
 
 
 @step
-def take_count(shared: Array) -> int:
+def take_count(shared: Array) -> Int:
     """How many things the block has listed with `shared[COUNT]`, which starts again at 0."""
     cuda.syncthreads()
     count = np.int64(shared[COUNT])
@@ -38,7 +39,7 @@ def take_count(shared: Array) -> int:
 
 
 @step
-def select(keys: Array, size: int, best: Array, shared: Array) -> int:
+def select(keys: Array, size: Int, best: Array, shared: Array) -> Int:
     """Copy the largest of `keys[:size]` to `best`, in no order, padded with zeros.
 
     Returns a floor that no key left behind reaches, or 0 if none was left.
@@ -54,7 +55,7 @@ def select(keys: Array, size: int, best: Array, shared: Array) -> int:
 
 
 @step
-def _find_floor(keys: Array, size: int, k: int, shared: Array) -> int:
+def _find_floor(keys: Array, size: Int, k: Int, shared: Array) -> Int:
     """Radix select, from the top digit down, until exactly k keys lie at or above the floor."""
     prefix, wanted = np.int64(0), np.int64(k)
     for shift in range(_FIRST_SHIFT, -1, -_DIGIT_BITS):

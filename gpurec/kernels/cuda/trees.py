@@ -14,7 +14,7 @@ def add_leaves(forest: Forest, features: Array, sums: Array) -> None:
     for sample in range(first, len(sums), cuda.gridDim.x * THREADS):
         total = np.int64(0)
         for tree in range(len(forest.value)):
-            node = 0
+            node = np.int64(0)
             while forest.left[tree, node]:
                 value = features[forest.feature[tree, node], sample]
                 side = forest.left if value <= forest.threshold[tree, node] else forest.right

@@ -1,0 +1,49 @@
+"""Holds a contender's lists to float64 SciPy."""
+
+import sys
+
+import numpy as np
+
+from benchmarks.measure import Measured
+from benchmarks.workload import Matrices, sample_of
+
+CHECKED = 100
+
+
+def best_of(tracks, scores, seeds, k):
+    """One query's k best, without its seeds, in falling order."""
+    kept = np.flatnonzero(~np.isin(tracks, seeds) & (scores > 0))
+    kept = kept[np.argsort(-scores[kept], kind="stable")[:k]]
+    return tracks[kept], scores[kept]
+
+
+def rows_of(matrix):
+    spans = zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True)
+    return [(matrix.indices[start:end], matrix.data[start:end]) for start, end in spans]
+
+
+def shares_right(model, queries, k, sample, answers):
+    """For each contender: the share of the checked lists' places that hold a right score.
+
+    An answer has tracks and scores for the first `CHECKED` queries of the sample.
+    """
+    matrices = Matrices(model, queries, np.float64)
+    right, places = dict.fromkeys(answers, 0), 0
+    for row, query in enumerate(sample_of(matrices.means.shape[0], sample)[:CHECKED]):
+        seeds = matrices.means[query]
+        exact = (seeds @ matrices.transposed @ matrices.unit_columns).toarray()[0]
+        best = best_of(np.flatnonzero(exact), exact[exact > 0], seeds.indices, k)[1]
+        places += len(best)
+        for name, lists in answers.items():
+            tracks, scores = best_of(*lists[row], seeds.indices, len(best))
+            close = np.isclose(scores, best[: len(scores)], rtol=1e-4, atol=0)
+            right[name] += np.sum(close & np.isclose(scores, exact[tracks], rtol=1e-4, atol=0))
+    return Measured(0, 0, {name: count / max(places, 1) for name, count in right.items()})
+
+
+def require_exact(shares):
+    """A wrong peer only loses its place as the fastest exact one; a wrong gpurec ends the run."""
+    for name, share in shares.items():
+        if name.startswith("gpurec") and share < 1:
+            sys.exit(f"{name} is wrong in {1 - share:.2%} of the places checked")
+    return [name for name, share in shares.items() if share == 1 and not name.startswith("gpurec")]

@@ -1,0 +1,88 @@
+"""Reading MPD slices, fitting from Parquet, and updating."""
+
+import json
+import shutil
+import sys
+
+import numpy as np
+
+import gpurec
+from benchmarks.measure import Measured, apart, beside, command, show, timed
+
+SLICES = 100
+_SLICES_FOR_PANDAS = 20
+
+
+def with_json_normalize(folder):
+    import pandas as pd
+
+    def work():
+        for file in sorted(folder.iterdir())[:_SLICES_FOR_PANDAS]:
+            with file.open() as text:
+                playlists = json.load(text)["playlists"]
+            yield pd.json_normalize(playlists, "tracks", ["pid", "name", "num_followers"])
+
+    return Measured(timed(lambda: list(work())).seconds * SLICES / _SLICES_FOR_PANDAS)
+
+
+def reading(folder):
+    read = gpurec.read
+    return timed(lambda: len(read(folder)), 3)
+
+
+def with_pandas(file):
+    import pandas as pd
+    from scipy.sparse import csr_array
+
+    def work():
+        frame = pd.read_parquet(file)
+        rows, columns = pd.factorize(frame["pid"])[0], pd.factorize(frame["track_uri"])[0]
+        return csr_array((np.ones(len(frame), np.float32), (rows, columns))).nnz
+
+    return timed(work, 3)
+
+
+def fitting(file):
+    fit = gpurec.fit
+    return timed(lambda: len(fit(file, device="cpu").index.tracks_of.items), 3)
+
+
+def changes(model, file):
+    """New contents for a hundredth of the playlists: each gets those of the next."""
+    playlists = gpurec.read(model)
+    count = max(len(playlists) // 100, 1)
+    table = playlists.take(np.arange(count)).to_arrow()
+    pids = playlists.pids.take(np.arange(count, 2 * count))
+    places = np.searchsorted(playlists.pids[:count], table["pid"])
+    gpurec.convert(table.set_column(0, "pid", pids.take(places)), file)
+    return Measured(0)
+
+
+def run(workload):
+    folder = workload.scratch / "slices"
+    command("synth", "-n", 1000 * SLICES, "-o", folder)
+    peer = show(
+        f"json.load and json_normalize, {SLICES} slices",
+        apart(with_json_normalize, folder),
+        "scaled",
+    )
+    own = apart(reading, folder)
+    show("gpurec.read", own, beside(own, peer, "that"))
+    shutil.rmtree(folder)
+
+    for name, file in (("every column", workload.file("train")), ("ids only", workload.ids_only())):
+        peer, own = (
+            show(f"pandas and SciPy, {name}", apart(with_pandas, file)),
+            apart(fitting, file),
+        )
+        if peer.result != own.result:
+            sys.exit("pandas and gpurec disagree")
+        show(f"gpurec.fit, {name}", own, beside(own, peer, "that"))
+
+    model = workload.scratch / "model"
+    fresh = show(
+        "fit, the whole command", command("fit", workload.file("train"), "-o", model, repeats=3)
+    )
+    apart(changes, model, file := workload.scratch / "changes.parquet")
+    update = command("update", model, "--replace", file, repeats=3)
+    show("update --replace 1%", update, f"{update.seconds / fresh.seconds:.0%} of a fresh fit")

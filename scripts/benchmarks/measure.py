@@ -1,0 +1,81 @@
+"""Each measurement gets a process of its own, which gives it its own peak memory."""
+
+import multiprocessing
+import statistics
+import subprocess
+import sys
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+
+class Measured(NamedTuple):
+    seconds: float
+    peak: float = 0
+    """Resident bytes, mapped files included."""
+    result: Any = None
+
+
+def timed(work, repeats=1):
+    """The median time of some calls, and the last one's result."""
+    times, result = [], None
+    for _ in range(repeats):
+        result, started = None, time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - started)
+    return Measured(statistics.median(times), 0, result)
+
+
+def apart(function, *arguments):
+    """`function`, which returns a `Measured`, in a new process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, function, *arguments).result()
+
+
+def _with_peak(function, *arguments):
+    warnings.simplefilter("ignore")
+    return function(*arguments)._replace(peak=_peak(psutil.Process()))
+
+
+def _peak(process):
+    if sys.platform != "linux":
+        return process.memory_info().rss
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return 1024 * int((status.partition("VmHWM:")[2] or "0").split()[0])
+
+
+def start(*arguments):
+    line = [sys.executable, "-m", "gpurec", *map(str, arguments)]
+    return psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def command(*arguments, repeats=1):
+    """A whole gpurec command, from start to exit."""
+
+    def once():
+        process, peak = start(*arguments), 0
+        while process.poll() is None:
+            peak = max(peak, _peak(process))
+            time.sleep(0.01)
+        if process.returncode:
+            sys.exit(f"gpurec {arguments[0]} failed: {process.stderr.read()}")
+        return peak
+
+    seconds, _, peak = timed(once, repeats)
+    return Measured(seconds, peak)
+
+
+def show(name, measured, note=""):
+    seconds = measured.seconds
+    time_taken = f"{seconds:.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.1f} ms"
+    memory = f"{measured.peak / 1e9:.2f} GB" if measured.peak else ""
+    print(f"{name:50}{time_taken:>10}{memory:>10}  {note}", flush=True)
+    return measured
+
+
+def beside(measured, other, name):
+    return f"{other.seconds / measured.seconds:.1f}x as fast as {name}"

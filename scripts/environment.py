@@ -1,0 +1,60 @@
+"""Sets up the checkout's `.venv` for the other scripts. It needs nothing but Python itself."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def gpu_extra():
+    """The extra that fits this machine's NVIDIA driver and card, if it has them."""
+    if not shutil.which("nvidia-smi"):
+        return None
+    query = ["nvidia-smi", "--query-gpu=driver_version,compute_cap", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True).stdout
+    try:
+        driver, capability = answer.splitlines()[0].split(",")
+        driver, capability = int(driver.split(".")[0]), float(capability)
+    except (IndexError, ValueError):
+        return None
+    if driver >= 580 and capability >= 7.5:
+        return "cuda13"
+    return "cuda12" if driver >= 525 else None
+
+
+def python_with(*extras):
+    """The environment's Python, once gpurec and these extras are installed in it."""
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("gpurec needs Python 3.11 or later")
+    folder = Path(os.environ.get("GPUREC_VENV") or ROOT / ".venv")
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    pins = [ROOT / "pyproject.toml", ROOT / "constraints.txt"]
+    state = hashlib.sha256(b"".join([bytes(ROOT), *map(Path.read_bytes, pins)])).hexdigest()
+    stamp = folder / "installed.txt"
+    installed = stamp.read_text().split() if stamp.exists() else []
+    installed = installed if state in installed else [state]
+    extras = [extra for extra in extras if extra]
+    if stamp.exists() and set(stamp.read_text().split()) >= {state, *extras}:
+        return str(python)
+
+    print(f"Installing gpurec in {folder} ...", file=sys.stderr)
+    if not stamp.exists():
+        venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+    project = f".[{','.join(extras)}]" if extras else "."
+    install = [python, "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", project]
+    if subprocess.run(install, cwd=ROOT, stdout=sys.stderr).returncode:
+        sys.exit("The installation failed; pip's message is above.")
+    stamp.write_text(" ".join([*installed, *extras]))
+    return str(python)
+
+
+def become(*command):
+    """Run the command in this process's place, so that it gets the signals too."""
+    if os.name == "nt":
+        sys.exit(subprocess.run(command).returncode)
+    os.execv(command[0], command)

@@ -1,0 +1,102 @@
+"""Each of a device's operations against dense NumPy."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from gpurec.data.rows import Rows
+from gpurec.kernels import keys
+from gpurec.kernels.device import choose
+from gpurec.kernels.structures import CHANNELS, Forest, Term
+
+
+@pytest.fixture
+def on(device):
+    return choose(device, 2, 2**30)
+
+
+def random_rows(rng, height, width, density):
+    dense = (rng.random((height, width)) < density) * rng.integers(1, 5, (height, width))
+    matrix = sparse.csr_array(dense)
+    return dense, Rows.of_matrix(matrix), matrix.data
+
+
+@pytest.mark.parametrize(
+    ("width", "density", "k"), [(40, 0.3, 5), (300, 0.02, 60), (9000, 0.3, 200), (9000, 0.004, 100)]
+)
+def test_top(on, simulated, width, density, k):
+    if simulated and width > 1000:
+        pytest.skip("too large for the simulator")
+    rng, queries, terms, sums = np.random.default_rng(k), 3 if simulated else 200, [], 0
+    for valued in (True, False, True, False, False):
+        dense, matrix, values = random_rows(rng, 30, width, density)
+        weights, rows, row_weights = random_rows(rng, queries, 30, 0.3)
+        sums += weights @ (dense if valued else dense > 0)
+        terms.append(
+            on.put(
+                Term(matrix, values[: valued * len(values)].astype(np.uint16), rows, row_weights)
+            )
+        )
+    barred, excluded, _ = random_rows(rng, queries, width, 0.1)
+    scales, units = rng.choice([0, 0.5, 1], width), rng.random(queries)
+
+    found = on.get(on.top(terms, on.put(scales), on.put(units), on.put(excluded), k))
+    scores = (sums * scales * units[:, None] * (barred == 0)).astype(np.float32)
+    best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    best_scores = np.take_along_axis(scores, best, axis=1)
+    np.testing.assert_array_equal(keys.scores_of(found), best_scores)
+    np.testing.assert_array_equal(keys.items_of(found), np.where(best_scores > 0, best, -1))
+
+
+def test_top_where_a_sample_misleads(on, simulated):
+    """Every sampled item is high and no other, so the floor that is guessed leaves too few."""
+    width, k = 1200, 100
+    values = (
+        np.where(np.arange(width) % 5 == 2, 1000, 0) * (np.arange(width) < 300)
+        + np.arange(width) % 7
+        + 1
+    )
+    one = Rows(np.array([0, 1]), np.zeros(1, np.int32))
+    term = Term(
+        Rows(np.array([0, width]), np.arange(width, dtype=np.int32)),
+        values.astype(np.uint16),
+        one,
+        np.ones(1, np.int64),
+    )
+    nothing = on.put(Rows.of_lengths(np.zeros(1, np.int64)))
+    found = on.get(on.top([on.put(term)], on.put(np.ones(width)), on.put(np.ones(1)), nothing, k))
+    np.testing.assert_array_equal(keys.items_of(found)[0], np.argsort(-values, kind="stable")[:k])
+
+
+def test_sums_at(on):
+    rng = np.random.default_rng(0)
+    dense, matrix, _ = random_rows(rng, 20, 15, 0.4)
+    rows, items = (rng.integers(-1, size, (5, 12)).astype(np.int32) for size in (20, 15))
+    weights = rng.integers(2**40, size=(5, 12, CHANNELS))
+    found = on.get(on.sums_at(on.put(matrix), 15, *map(on.put, (rows, weights, items))))
+    holds = (dense > 0)[rows[:, :, None], items[:, None, :]] & (rows >= 0)[:, :, None]
+    expected = np.einsum("qnm,qnc->qmc", holds, weights)
+    np.testing.assert_array_equal(found[items >= 0], expected[items >= 0])
+
+
+def test_dots(on):
+    rng = np.random.default_rng(0)
+    vectors, queries = (rng.integers(-127, 128, (size, 70)).astype(np.int8) for size in (9, 3))
+    items = rng.integers(9, size=(3, 6)).astype(np.int32)
+    found = on.get(on.dots(*map(on.put, (vectors, queries, items))))
+    np.testing.assert_array_equal(
+        found, np.einsum("qd,qmd->qm", queries.astype(int), vectors[items])
+    )
+
+
+def test_forest_sums(on):
+    features = np.random.default_rng(0).integers(256, size=(2, 700)).astype(np.uint8)
+    nodes = [[1, 0, 0, 0, 0]], [[100, 0, 7, 0, 0]], [[1, 0, 3, 0, 0]], [[2, 0, 4, 0, 0]]
+    forest = Forest(
+        *(np.array(part * 2, np.uint8) for part in nodes),
+        np.array([[9, -5, 9, 2**30, 3]] * 2, np.int32),
+    )
+    expected = 2 * np.where(features[1] <= 100, -5, np.where(features[0] <= 7, 2**30, 3))
+    np.testing.assert_array_equal(
+        on.get(on.forest_sums(on.put(forest), on.put(features))), expected
+    )
