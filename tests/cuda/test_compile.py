@@ -13,7 +13,16 @@ from tests import corpora
 
 pytest.importorskip("numba_cuda")
 
-KERNELS = ["count_threads", "count_rows", "score", "top", "sums_at", "dots", "add_leaves"]
+KERNELS = [
+    "count_threads",
+    "count_rows",
+    "score_head",
+    "score_tail",
+    "top",
+    "sums_at",
+    "dots",
+    "add_leaves",
+]
 
 
 @pytest.fixture(scope="module")
@@ -73,9 +82,8 @@ def test_it_compiles_without_spills(launches, name, capability):
         linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
         assert bytes(linker.link("cubin").code).startswith(b"\x7fELF")
         log = linker.get_info_log()
-        print(log)
         assert set(re.findall(r"(\d+) bytes spill stores", log)) == {"0"}, log
         # Float64 is for a score's last multiply, and for a query's threshold.
         uses_float64 = set(re.findall(r"^\s*(\w+)\.[\w.]*f64", ptx, re.MULTILINE))
         assert uses_float64 <= {"ld", "st", "mov", "cvt", "mul", "div", "max", "setp", "selp"}
-        assert name in ("score", "top") or not uses_float64
+        assert name in ("score_head", "score_tail", "top") or not uses_float64

@@ -15,7 +15,14 @@ from gpurec.kernels.arithmetic import (
     weight_of,
 )
 from gpurec.kernels.cuda.jit import LANES, TEAMS, THREADS, cuda, kernel, step
-from gpurec.kernels.cuda.selection import COUNT, SHARED_WORDS, next_turn, select, take_count
+from gpurec.kernels.cuda.selection import (
+    COUNT,
+    SHARED_WORDS,
+    next_turn,
+    select,
+    set_excluded,
+    take_count,
+)
 from gpurec.kernels.structures import Index, Int, Queries, Real, Split
 
 
@@ -35,7 +42,7 @@ class Scratch(NamedTuple):
     marks: Array
     heavy: Array
     keys: Array
-    """First the head's sums and keys, and later the k best followed by the candidates."""
+    """The head's k best, and then the candidates."""
 
 
 # A block to a row of counts; a team of lanes to each of the seed's playlists.
@@ -47,42 +54,64 @@ def count_rows(index: Index, head: Rows, seeds: Array, block: Array) -> None:
 
 # A fixed pool of blocks, each of which takes the next query of `order` until none is left.
 @kernel
-def score(
+def score_head(
     index: Index,
     split: Split,
     counts: Counts,
     queries: Queries,
     order: Array,
     counter: Array,
-    scratch: Scratch,
+    all_sums: Array,
+    floors: Array,
     found: Array,
 ) -> None:
-    """`score(j) = b_j * sum(u_p * w_p for p holding j)`, where `w_p` sums the seeds in `p`."""
+    """The k best of `b_j * sum(weight_i * c_ij)` in the head, and the floor that they set."""
     shared = cuda.shared.array(SHARED_WORDS, np.int32)
-    block, width, k = cuda.blockIdx.x, counts.block.shape[1], found.shape[1]
+    sums, turn = all_sums[cuda.blockIdx.x], next_turn(counter, shared)
+    while turn < len(order):
+        query = order[turn]
+        _sum_head(index, split.head, counts, queries, query, sums)
+        set_excluded(queries.excluded, query, sums, 0)
+        for track in range(cuda.threadIdx.x, len(sums), THREADS):
+            sums[track] = key_of(sums[track], split.scales[track], queries.units[query], track)
+        floors[query] = select(sums, len(sums), found[query], shared)
+        turn = next_turn(counter, shared)
+
+
+# Likewise. It is a kernel of its own, since one for both would run out of registers.
+@kernel
+def score_tail(
+    index: Index,
+    split: Split,
+    width: Int,
+    queries: Queries,
+    order: Array,
+    counter: Array,
+    scratch: Scratch,
+    floors: Array,
+    found: Array,
+) -> None:
+    """Lets in the tail tracks whose `b_j * sum(u_p * w_p for p holding j)` passes the floor."""
+    shared = cuda.shared.array(SHARED_WORDS, np.int32)
+    block, k = cuda.blockIdx.x, found.shape[1]
     weights, marks = scratch.weights[block], scratch.marks[block]
     heavy, keys = scratch.heavy[block], scratch.keys[block]
     turn = next_turn(counter, shared)
     while turn < len(order):
         query = order[turn]
-        unit = queries.units[query]
-        _sum_head(index, split.head, counts, queries, query, keys)
-        _exclude(queries.excluded, query, width, keys, marks, FULL_MARKS)
-        for track in range(cuda.threadIdx.x, width, THREADS):
-            keys[track] = key_of(keys[track], split.scales[track], unit, track)
-        floor = select(keys, width, found[query], shared)
-
-        allowance, gain = bound_terms(threshold_of(floor, unit))
+        allowance, gain = bound_terms(threshold_of(floors[query], queries.units[query]))
         light = light_limit(allowance, split.bucket_norms, width)
+        # A track that starts with full marks never reaches them, and so is no candidate.
+        set_excluded(queries.excluded, query, marks, FULL_MARKS)
         _weigh_playlists(index, queries, query, light, weights, heavy, shared)
         playlists = heavy[: take_count(shared)]
         _mark_tail(index, split, playlists, weights, allowance, gain, marks, keys[k:], shared)
         size = k + take_count(shared)
-        _score_candidates(index, weights, unit, found[query], keys, size)
+        _score_candidates(index, weights, queries.units[query], found[query], keys, size)
         select(keys, size, found[query], shared)
 
         _clear_marks(split, playlists, weights, allowance, marks)
-        _exclude(queries.excluded, query, 0, keys, marks, 0)
+        set_excluded(queries.excluded, query, marks, 0)
         _clear_weights(index, queries.seeds, query, weights)
         turn = next_turn(counter, shared)
 
@@ -104,31 +133,19 @@ def _sum_head(
 ) -> None:
     """A thread to a track over the seeds that have a row; the other seeds walk their playlists."""
     first, end = queries.seeds.offsets[query], queries.seeds.offsets[query + 1]
-    for track in range(cuda.threadIdx.x, counts.block.shape[1], THREADS):
-        total = np.int64(0)
-        for place in range(first, end):
+    for track in range(cuda.threadIdx.x, len(sums), THREADS):
+        total, place = np.int64(0), first
+        while place < end:
             row = counts.row_of[queries.seeds.items[place]]
             if row >= 0:
                 total += np.int64(queries.weights[place]) * np.int64(counts.block[row, track])
+            place += 1
         sums[track] = total
     cuda.syncthreads()
     for place in range(first, end):
         seed = queries.seeds.items[place]
         if counts.row_of[seed] < 0:
             _add_playlists_of(index, head, seed, np.int64(queries.weights[place]), sums)
-    cuda.syncthreads()
-
-
-@step
-def _exclude(excluded: Rows, query: Int, width: Int, sums: Array, marks: Array, mark: Int) -> None:
-    """A tail track that starts with full marks never reaches them, and so is no candidate."""
-    first, end = excluded.offsets[query], excluded.offsets[query + 1]
-    for place in range(first + cuda.threadIdx.x, end, THREADS):
-        track = excluded.items[place]
-        if track < width:
-            sums[track] = 0
-        else:
-            marks[track] = mark
     cuda.syncthreads()
 
 

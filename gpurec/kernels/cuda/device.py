@@ -83,19 +83,22 @@ class CudaDevice(Device):
 
         def search(queries: Queries, k: int) -> Array:
             order = plan.longest_first(queries.seeds, index.playlists_of)
-            found = self.xp.zeros((queries.seeds.height, k), np.int64)
+            asked, count = (self.put(queries), self.put(order)), queries.seeds.height
+            floors, found = self.xp.zeros(count, np.int64), self.xp.zeros((count, k), np.int64)
+
+            blocks, scratch = self._pool(len(order), (width, np.int64))
+            work = *asked, self._counter(), *scratch
+            launch(cosine.score_head, blocks, held, split, counts, *work, floors, found)
             blocks, scratch = self._pool(
                 len(order),
                 (playlists, plan.weight_type(queries)),
                 (tracks, np.int32),
                 (playlists, np.int32),
-                (max(width, k + tracks - width), np.int64),
+                (k + tracks - width, np.int64),
             )
-            turns = self.put(queries), self.put(order), self.xp.zeros(1, np.int32)
-            launch(
-                cosine.score, blocks, held, split, counts, *turns, cosine.Scratch(*scratch), found
-            )
-            del scratch
+            work = *asked, self._counter(), cosine.Scratch(*scratch)
+            launch(cosine.score_tail, blocks, held, split, width, *work, floors, found)
+            del scratch, work
             return self.get(keys.sort_falling(found))
 
         return search
@@ -103,7 +106,7 @@ class CudaDevice(Device):
     def top(
         self, terms: Sequence[Term], scales: Array, units: Array, excluded: Rows, k: int
     ) -> Array:
-        found, counter = self.xp.zeros((excluded.height, k), np.int64), self.xp.zeros(1, np.int32)
+        found, counter = self.xp.zeros((excluded.height, k), np.int64), self._counter()
         blocks, scratch = self._pool(len(found), (len(scales), np.int64), (len(scales), np.int64))
         launch(
             products.top, blocks, tuple(terms), scales, units, excluded, counter, *scratch, found
@@ -150,10 +153,13 @@ class CudaDevice(Device):
         launch(cosine.count_rows, len(chosen), self.resident(index), head, self.put(chosen), block)
         return Counts(self.put(plan.row_numbers(index, chosen)), block)
 
+    def _counter(self) -> Array:
+        return self.xp.zeros(1, np.int32)
+
     def _pool(self, turns: int, *rows: tuple[int, type]) -> tuple[int, list[Array]]:
         """As many blocks as run at once and fit, and zeroed scratch with a row for each."""
         each = sum(length * np.dtype(kind).itemsize for length, kind in rows)
-        fitting = int(self.free_bytes() * _SHARE_FOR_SCRATCH) // each
+        fitting = int(self.free_bytes() * _SHARE_FOR_SCRATCH) // max(each, 1)
         if not fitting:
             raise MemoryError(f"one query needs {each / 1e6:,.0f} MB")
         blocks = min(turns, fitting, self._card.processors * BLOCKS_PER_PROCESSOR)

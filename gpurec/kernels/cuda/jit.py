@@ -39,7 +39,8 @@ THREADS = 4 if SIMULATED else 512
 LANES = 2 if SIMULATED else 16
 """Threads that share one playlist, so that they read its tracks together."""
 TEAMS = THREADS // LANES
-MOST_REGISTERS = 64
+MOST_REGISTERS = 128
+"""A thread may have no more, or a block would not fit on a processor."""
 BLOCKS_PER_PROCESSOR = 2**16 // (THREADS * MOST_REGISTERS)
 
 # The simulator runs one kernel at a time. On a card, a launch returns at once.

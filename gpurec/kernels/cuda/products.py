@@ -5,7 +5,14 @@ import numpy as np
 from gpurec.data.rows import Array, Rows
 from gpurec.kernels.arithmetic import dot, key_of, value_of
 from gpurec.kernels.cuda.jit import LANES, TEAMS, THREADS, cuda, kernel, step
-from gpurec.kernels.cuda.selection import COUNT, SHARED_WORDS, next_turn, select, take_count
+from gpurec.kernels.cuda.selection import (
+    COUNT,
+    SHARED_WORDS,
+    next_turn,
+    select,
+    set_excluded,
+    take_count,
+)
 from gpurec.kernels.structures import CHANNELS, Int, Term
 
 _FEW_ROWS = 4 * TEAMS
@@ -31,10 +38,7 @@ def top(
         for term in terms:
             _add_term(term, query, sums, keys, shared)
         touched = take_count(shared)
-        first, end = excluded.offsets[query], excluded.offsets[query + 1]
-        for place in range(first + cuda.threadIdx.x, end, THREADS):
-            sums[excluded.items[place]] = 0
-        cuda.syncthreads()
+        set_excluded(excluded, query, sums, 0)
         for place in range(cuda.threadIdx.x, touched, THREADS):
             item = keys[place]
             keys[place] = key_of(sums[item], scales[item], units[query], item)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gpurec.data.rows import Array
+from gpurec.data.rows import Array, Rows
 from gpurec.kernels.cuda.jit import THREADS, cuda, step
 from gpurec.kernels.structures import Int
 
 _DIGIT_BITS = 9
 _DIGITS = 1 << _DIGIT_BITS
-_FIRST_SHIFT = 63 - _DIGIT_BITS
+_KEY_BITS = 7 * _DIGIT_BITS
 
 # A block's shared int32 words: a histogram, and then these.
 _DIGIT, _WANTED, COUNT, _TURN = range(_DIGITS, _DIGITS + 4)
@@ -39,6 +39,16 @@ def take_count(shared: Array) -> Int:
 
 
 @step
+def set_excluded(excluded: Rows, query: Int, array: Array, value: Int) -> None:
+    """At those of the query's excluded items that the array reaches to."""
+    first, end = excluded.offsets[query], excluded.offsets[query + 1]
+    for place in range(first + cuda.threadIdx.x, end, THREADS):
+        if excluded.items[place] < len(array):
+            array[excluded.items[place]] = value
+    cuda.syncthreads()
+
+
+@step
 def select(keys: Array, size: Int, best: Array, shared: Array) -> Int:
     """Copy the largest of `keys[:size]` to `best`, in no order, padded with zeros.
 
@@ -57,8 +67,9 @@ def select(keys: Array, size: Int, best: Array, shared: Array) -> Int:
 @step
 def _find_floor(keys: Array, size: Int, k: Int, shared: Array) -> Int:
     """Radix select, from the top digit down, until exactly k keys lie at or above the floor."""
-    prefix, wanted = np.int64(0), np.int64(k)
-    for shift in range(_FIRST_SHIFT, -1, -_DIGIT_BITS):
+    prefix, wanted, shift = np.int64(0), np.int64(k), _KEY_BITS
+    while wanted:  # keys are distinct, so the last digit leaves none wanted
+        shift -= _DIGIT_BITS
         for digit in range(cuda.threadIdx.x, _DIGITS, THREADS):
             shared[digit] = 0
         cuda.syncthreads()
@@ -77,6 +88,4 @@ def _find_floor(keys: Array, size: Int, k: Int, shared: Array) -> Int:
         cuda.syncthreads()
         prefix = prefix << _DIGIT_BITS | np.int64(shared[_DIGIT])
         wanted = np.int64(shared[_WANTED])
-        if wanted == 0:
-            return prefix << shift
-    return prefix
+    return prefix << shift
