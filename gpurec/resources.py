@@ -1,5 +1,6 @@
 """The cores and memory that this process may use, and the one way that it uses threads."""
 
+import operator
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -7,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from gpurec.errors import InputError
 
@@ -79,3 +80,9 @@ def ordered_map(
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def at_once(threads: int | None, *jobs: Callable[[], Any]) -> list[Any]:
+    """Each job's result. A thread that is free takes the next job."""
+    with ThreadPoolExecutor(thread_count(threads)) as pool:
+        return list(pool.map(operator.call, jobs))

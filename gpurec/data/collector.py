@@ -11,6 +11,7 @@ from gpurec.data.playlists import PLAYLIST_COLUMNS, TRACK_COLUMNS, Playlists
 from gpurec.data.rows import Array, Rows, offsets_of
 from gpurec.data.spill import Spill
 from gpurec.errors import InputError, counted, warn
+from gpurec.resources import ordered_map
 
 _LEAST_TRACKS_TO_FOLD = 1_000_000
 
@@ -54,7 +55,7 @@ class Collector:
         order = kept[ids.order(ids.whole(self._tracks["track_uri"]).take(kept))]
         numbers = np.zeros(len(held), np.int32)
         numbers[order] = np.arange(len(order))
-        tracks = self._typed(self._tracks.take(order), "track_uri", TRACK_COLUMNS)
+        tracks = self._typed(ids.rows_at(self._tracks, order), "track_uri", TRACK_COLUMNS)
         return Playlists(details, tracks, *self._group(offsets_of(lengths), numbers))
 
     def _fold(self) -> None:
@@ -137,7 +138,8 @@ def _take_in_pieces(tracks: pa.Table, rows: Array) -> dict[str, pa.ChunkedArray]
     chosen[rows] = True
     mask, places = pa.array(chosen), pa.array(np.cumsum(chosen)[rows] - 1)
     described = [name for name in tracks.column_names if name != "track_uri"]
-    return {name: tracks[name].filter(mask).take(places) for name in described}
+    columns = ordered_map(lambda name: tracks[name].filter(mask).take(places), described)
+    return dict(zip(described, columns, strict=True))
 
 
 def _claim_places(owners: Array, free: Array) -> Array | slice:

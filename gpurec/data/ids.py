@@ -1,12 +1,16 @@
 """Ids are opaque: text or integers, where the text `7` and the integer 7 are one id."""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpurec.data.rows import Array
+from gpurec.resources import at_once
 
 UNKNOWN = -1
+_ROWS_WORTH_THREADS = 100_000
 
 _SPOTIFY_ID = (
     r"^(?:https?://open\.spotify\.com/(?:intl-[\w-]+/)?{kind}/)?([0-9A-Za-z]{{22}})(?:\?.*)?$"
@@ -24,6 +28,8 @@ def as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Text, with the empty string as null."""
     values = whole(values)
     if pa.types.is_dictionary(values.type):
+        if len(values) < len(values.dictionary):
+            return as_text(values.dictionary_decode())
         return as_text(values.dictionary).take(values.indices)
     text = values.cast(pa.string())
     empty = pc.equal(pc.binary_length(text), 0)
@@ -107,3 +113,11 @@ def spread(values: pa.Array | pa.ChunkedArray, places: Array, distinct: bool = T
     if distinct:
         return pa.DictionaryArray.from_arrays(indices, values, safe=False)
     return values.dictionary_encode().take(indices)
+
+
+def rows_at(table: pa.Table, rows: Array, threads: int | None = None) -> pa.Table:
+    """`table.take(rows)`; for many rows, a column to a thread."""
+    if len(rows) < _ROWS_WORTH_THREADS:
+        return table.take(rows)
+    columns = at_once(threads, *(partial(column.take, rows) for column in table.columns))
+    return pa.table(columns, table.column_names)

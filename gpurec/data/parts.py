@@ -56,11 +56,11 @@ def precedence(described: pa.Table, pids: pa.Array, owners: Array) -> Array:
 
 
 def _gaps(table: pa.Table) -> Array:
-    gaps = np.full(len(table), len(TRACK_COLUMNS) - table.num_columns + 1, np.int64)
+    gaps = np.full(len(table), len(TRACK_COLUMNS) - table.num_columns + 1, np.int8)
     for column in table.columns:
         if column.null_count:
-            gaps += column.is_null().to_numpy()
-    return gaps << 32
+            gaps += ids.whole(column).is_null().to_numpy(zero_copy_only=False)
+    return gaps.astype(np.int64) << 32
 
 
 def fullest_rows(table: pa.Table, groups: Array, count: int) -> Array:

@@ -73,12 +73,12 @@ class Playlists:
         positions = self.entry_positions()[keep]
         return replace(self, entries=self.entries.where(keep), positions=positions).compacted()
 
-    def renumbered(self, tracks: Array) -> "Playlists":
+    def renumbered(self, tracks: Array, threads: int | None = None) -> "Playlists":
         """The same playlists, where track `tracks[i]` has become track `i`."""
         numbers = np.full(len(self.tracks), ids.UNKNOWN, np.int32)
         numbers[tracks] = np.arange(len(tracks))
         entries = Rows(self.entries.offsets, numbers[self.entries.items])
-        return replace(self, tracks=self.tracks.take(tracks), entries=entries)
+        return replace(self, tracks=ids.rows_at(self.tracks, tracks, threads), entries=entries)
 
     def compacted(self) -> "Playlists":
         """Without the tracks that no playlist holds."""

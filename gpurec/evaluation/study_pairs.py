@@ -103,7 +103,7 @@ def _one_hots(corpus: Playlists) -> Iterator[Any]:
     count = len(corpus.tracks)
     yield sparse.eye_array(count, format="csr")
     for kind in groups.KINDS:
-        distinct, numbers = ids.number(groups.keys_of(corpus.tracks, kind))
+        distinct, numbers = groups.keyed(corpus.tracks, kind)
         rows = Rows(np.arange(count + 1), numbers).where(numbers != ids.UNKNOWN)
         yield rows.matrix(len(distinct), np.ones(len(rows.items)))
 

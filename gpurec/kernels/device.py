@@ -46,7 +46,10 @@ class Device(ABC):
     def top(
         self, terms: Sequence[Term], scales: Array, units: Array, excluded: Rows, k: int
     ) -> Array:
-        """For each query, the k best keys of `sum(terms) * scales * units`, in falling order."""
+        """For each query, the k best keys of `sum(terms) * scales * units`, in falling order.
+
+        `scales` are float32, one for each column, and `units` float64, one for each query.
+        """
 
     @abstractmethod
     def sums_at(self, matrix: Rows, width: int, rows: Array, weights: Array, items: Array) -> Array:

@@ -56,7 +56,10 @@ class Term(NamedTuple):
     """A uint16 for each item of the matrix, or empty where all are 1."""
     rows: Rows
     weights: Array
-    """An int64 for each of `rows`, 0 or more. A row of weight 0 is not looked at."""
+    """For each of `rows`, 0 or more: int64, or uint32 if every sum fits that, which is faster.
+
+    A row of weight 0 is not looked at.
+    """
 
 
 CHANNELS = 4

@@ -14,7 +14,7 @@ from gpurec.scoring import blend
 from gpurec.scoring.evidence import Evidence, Voters
 from gpurec.scoring.method import Batch, pieces
 
-_ALL_MISSES_KEPT = 4  # further down, a miss is kept with a chance that falls as the rank's root
+_FIRST_MISSES_KEPT = 0.7  # further down, the share falls as the rank's root
 _PIECES_TO_SET_BINS = 12
 
 
@@ -76,7 +76,9 @@ class Gatherer:
     def examples(self) -> Examples | None:
         if not self._parts:
             return None
-        return Examples(*map(np.concatenate, zip(*self._parts, strict=True)))
+        joined = Examples(*map(np.concatenate, zip(*self._parts, strict=True)))
+        # Histograms fill faster when neighbouring rows fall in different bins.
+        return joined.take(np.random.default_rng(self._seed).permutation(len(joined.weights)))
 
     def _label(self, samples: Array, tracks: Array, hidden: Rows, salts: Array) -> Examples:
         queries = np.arange(len(tracks))[:, None]
@@ -93,5 +95,5 @@ class Gatherer:
     @staticmethod
     def _chances(tracks: Array) -> Array:
         ranks = np.arange(1, tracks.shape[1] + 1)
-        chances: Array = np.sqrt(_ALL_MISSES_KEPT / ranks).clip(max=1) * (tracks >= 0)
+        chances: Array = _FIRST_MISSES_KEPT / np.sqrt(ranks) * (tracks >= 0)
         return chances

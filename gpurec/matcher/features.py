@@ -19,6 +19,7 @@ from gpurec.scoring.vectors import Vectors, quantised
 
 Features = Iterator[tuple[str, Array]]
 
+_CONSENSUS = 40
 _TINY = np.float32(1e-12)
 _ABOVE_ANY_COSINE = np.float32(1.01)
 
@@ -28,6 +29,8 @@ class Learned(NamedTuple):
 
     tracks: Vectors
     artists: Vectors | None
+    tastes: Array
+    """Each track's cluster among the vectors, or -1."""
 
 
 class Pairs:
@@ -49,6 +52,7 @@ class Pairs:
         yield from self._of_vectors(
             "taste", self._learned.tracks, self._evidence.batch.seeds, self._tracks
         )
+        yield from self._of_vectors("consensus", self._learned.tracks, self._best(), self._tracks)
         if self._signals.artists is not None:
             yield from self._of_artists(self._signals.artists)
         if self._signals.albums is not None:
@@ -74,7 +78,7 @@ class Pairs:
 
     def _of_neighbors(self) -> Features:
         near, voters, root = self._evidence.neighbors, self._voters, np.sqrt(self._count)
-        scales = voters.length_scales(voters.playlists)[near.items].astype(np.float32)
+        scales = voters.length_scales(voters.playlists)[near.items]
         mean = near.similarity / self._seeds
         weights = voters.votes(near, 1.5), voters.votes(near, 4), mean / scales, mean * scales
         votes, sharp, overlap, walk = self._at_tracks(self._index.tracks_of, near, weights)
@@ -174,6 +178,11 @@ class Pairs:
         yield f"{name}.relative", _relative(preference)
         cosine = dots * held.inverse_lengths[rows] * inverse_lengths[:, None]
         yield f"{name}.distance", _ABOVE_ANY_COSINE - cosine
+
+    def _best(self) -> Rows:
+        """The first candidates, which say more of a taste than a title or a seed or two can."""
+        best = self._device.get(self._tracks[:, :_CONSENSUS])
+        return Rows(np.arange(len(best) + 1) * best.shape[1], best.ravel()).where(best.ravel() >= 0)
 
     def _at_tracks(self, matrix: Rows, near: Near, weights: Sequence[Array]) -> list[Array]:
         return self._at(matrix, len(self._index.popularity), near.items, weights, self._tracks)

@@ -11,7 +11,7 @@ from gpurec.matcher import forest
 from gpurec.matcher.examples import Examples
 from gpurec.matcher.forest import Tree
 
-_MOST_TREES = 300
+_MOST_TREES = 250
 _HITS_PER_LEAF = 2_000
 _CHECKED = 2_000
 
@@ -19,7 +19,7 @@ _CHECKED = 2_000
 def train(examples: Examples, seed: int, cpu: Device) -> Forest:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    held = examples.salts % 12 == 0  # whole playlists, since their pairs are alike
+    held = examples.salts % 20 == 0  # whole playlists, since their pairs are alike
     stops_early = 0 < np.count_nonzero(examples.is_hidden[held]) < examples.is_hidden.sum() / 2
     learning = examples.take(~held) if stops_early else examples
     scale = learning.weights.mean()

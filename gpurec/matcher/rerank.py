@@ -5,7 +5,7 @@ import numpy as np
 from gpurec.choices import SOURCES
 from gpurec.data.rows import Array
 from gpurec.kernels import keys
-from gpurec.matcher import forest
+from gpurec.matcher import forest, variety
 from gpurec.matcher.features import Learned, Pairs
 from gpurec.matcher.forest import MARGIN_ONE, Matcher
 from gpurec.scoring import blend
@@ -27,14 +27,22 @@ def prepare(voters: Voters, learned: Learned, matcher: Matcher, name: str) -> Me
 
         found, size = device.get(found), pool.shape[1]
         margins = sums.reshape(-1, size) / MARGIN_ONE + pull_of_blend(size)
-        chances = (found[:, :size] > 0) / (1 + np.exp(-margins.clip(-60, 60)))
+        chances = (found[:, :size] > 0) / (1 + np.exp(-margins.clip(-40, 40)))
         is_whole = found[:, -1] == 0
-        found[:, :size] = keys.sort_falling(keys.pack(chances, keys.items_of(found[:, :size])))
+        by_chance = keys.sort_falling(keys.pack(chances, keys.items_of(found[:, :size])))
+        found[:, :size] = _hedged(by_chance, evidence, learned) if matcher.bins else by_chance
         ranked = Ranked.of_keys(found, "blend")
         ranked.sources[:size] = SOURCES.index(name)
         return ranked._replace(is_whole=is_whole)
 
     return in_pieces(rank, device)
+
+
+def _hedged(found: Array, evidence: Evidence, learned: Learned) -> Array:
+    tracks, artists = keys.items_of(found), evidence.voters.signals.artists
+    seeds, artist_of = evidence.batch.seeds.lengths(), artists and artists.of_track
+    discounts = variety.discounts(tracks, seeds, learned.tastes, artist_of)
+    return keys.sort_falling(keys.pack(keys.scores_of(found) * discounts, tracks))
 
 
 def describe(evidence: Evidence, learned: Learned, matcher: Matcher, pool: Array) -> Array:

@@ -112,4 +112,9 @@ def _signals(model: Fitted, evidence: Evidence, track: int, method: str) -> dict
         ):
             moved[feature.partition(".")[0]] += change
         moved["blend"] += rerank.pull_of_blend(pool.shape[1])[place]
+        # Whatever the trees and blend leave unexplained is the discount for variety.
+        ranked = rerank.prepare(evidence.voters, model.learned, matcher, method)(evidence.batch, 1)
+        score = float(ranked.scores[ranked.tracks == track][0])
+        prior = matcher.forest.value[:, 0].sum(dtype=np.int64) / forest.MARGIN_ONE
+        moved["variety"] = round(np.log(score / max(1 - score, 1e-9)) - prior - moved.total(), 4)
     return dict(moved)

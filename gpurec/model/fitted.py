@@ -12,6 +12,7 @@ from gpurec.kernels import device
 from gpurec.kernels.device import Device
 from gpurec.matcher.features import Learned
 from gpurec.matcher.forest import Matcher
+from gpurec.matcher.variety import TASTES
 from gpurec.model.catalog import Catalog
 from gpurec.model.settings import Settings
 from gpurec.resources import memory_budget, thread_count
@@ -52,7 +53,10 @@ class Fitted:
             artists = Vectors.load(
                 self.store, "artist_vectors", self.signals.artists.tracks_of.height
             )
-        return Learned(Vectors.load(self.store, "track_vectors", self.catalog.size), artists)
+        tastes = self.store.numbers("tastes", TASTES, self.catalog.size, least=-1)
+        return Learned(
+            Vectors.load(self.store, "track_vectors", self.catalog.size), artists, tastes
+        )
 
     @cached_property
     def matchers(self) -> dict[str, Matcher]:

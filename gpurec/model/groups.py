@@ -26,15 +26,19 @@ def keys_of(tracks: pa.Table, kind: str) -> pa.Array:
     return pc.coalesce(keys, keys.drop_null().take(named), names)
 
 
-def number(tracks: pa.Table, popularity: Array, kind: str) -> tuple[Array, pa.Table] | None:
-    """Each track's group, most popular first, and the groups' `key` and `name`."""
-    keys, groups = ids.number(keys_of(tracks, kind))
-    if not len(keys):
-        return None
+def keyed(tracks: pa.Table, kind: str) -> tuple[pa.Array, Array]:
+    """The distinct keys, and each track's among them."""
+    return ids.number(keys_of(tracks, kind))
+
+
+def by_popularity(
+    tracks: pa.Table, kind: str, keys: pa.Array, groups: Array, popularity: Array
+) -> tuple[Array, pa.Table]:
+    """The groups numbered anew, most popular first, and the `key` and `name` of each."""
     grouped = np.flatnonzero(groups != ids.UNKNOWN)
-    order = np.argsort(-np.bincount(groups[grouped], popularity[grouped]), kind="stable")
     first_tracks = np.zeros(len(keys), np.int64)
     first_tracks[groups[grouped][::-1]] = grouped[::-1]
+    order = np.lexsort((first_tracks, -np.bincount(groups[grouped], popularity[grouped])))
     names = column(tracks, f"{kind}_name").take(first_tracks[order])
     numbers = np.append(ids.inverse(order), np.int32(ids.UNKNOWN))
     return numbers[groups], pa.table({"key": keys.take(order), "name": names})

@@ -1,7 +1,9 @@
 """From a corpus to everything in a model that needs no training."""
 
 import importlib
+from collections import ChainMap
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from gpurec.errors import InputError
 from gpurec.kernels.device import choose
 from gpurec.model import groups, releases
 from gpurec.model.settings import Settings
-from gpurec.resources import check_fits
+from gpurec.resources import at_once, check_fits
 from gpurec.scoring import index, signals
 
 _BYTES_PER_ENTRY = 48
@@ -43,21 +45,30 @@ def build(
         raise InputError(f"{source}: the playlists hold no tracks")
     check_fits(len(corpus.entries.items) * _BYTES_PER_ENTRY, memory, f"indexing {source}")
     with progress.task("Indexing"):
-        ordered = signals.order_matters(corpus.entries)
         weights = _playlist_weights(corpus, settings, source)
-        built, order = index.build(corpus.entries, len(corpus.tracks), weights)
-        corpus = corpus.renumbered(order)
-
+        (built, order), ordered, *keyed = at_once(
+            threads,
+            partial(index.build, corpus.entries, len(corpus.tracks), weights),
+            partial(signals.order_matters, corpus.entries),
+            *(partial(groups.keyed, corpus.tracks, kind) for kind in groups.KINDS),
+        )
+        corpus = corpus.renumbered(order, threads)
         contents: dict[str, Any] = {"tracks_by_id": ids.inverse(order)}
         grouped = {}
-        for kind in groups.KINDS:
-            if numbered := groups.number(corpus.tracks, built.popularity, kind):
-                of_track, contents[f"{kind}s"] = numbered
-                grouped[f"{kind}s"] = of_track, ids.whole(contents[f"{kind}s"]["name"])
+        for kind, (keys, numbers) in zip(groups.KINDS, keyed, strict=True):
+            if len(keys):
+                of_track, table = groups.by_popularity(
+                    corpus.tracks, kind, keys, numbers[order], built.popularity
+                )
+                contents[f"{kind}s"], grouped[f"{kind}s"] = (
+                    table,
+                    (of_track, ids.whole(table["name"])),
+                )
+        jobs = signals.jobs(corpus, built, grouped, ordered)
         if "artists" in grouped and "track_name" in corpus.tracks.column_names:
             names = ids.whole(corpus.tracks["track_name"])
-            contents |= releases.contents(names, grouped["artists"][0])
-        contents |= signals.build(corpus, built, grouped, ordered, threads).contents()
+            jobs.append(partial(releases.contents, names, grouped["artists"][0]))
+        contents |= ChainMap(*at_once(threads, *jobs))
     manifest = {
         "playlists": len(corpus),
         "tracks": len(corpus.tracks),

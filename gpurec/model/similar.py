@@ -21,7 +21,8 @@ from gpurec.scoring.blocks import Blocks
 from gpurec.scoring.lists import Lister, Lists
 from gpurec.scoring.method import Batch, Scope
 
-_ROWS_PER_BLOCK = 2_000_000
+_ROWS_PER_BLOCK = 1_000_000
+_ROWS_PER_PLAYLIST = 4
 _BYTES_PER_ROW = 1_000
 
 
@@ -68,8 +69,12 @@ class Nearest:
             return block, lists
 
         rows = min(_ROWS_PER_BLOCK, memory_budget(request.memory) // _BYTES_PER_ROW)
-        size = max(rows // max(own.k, 1), 1)
-        blocks = [self.tracks[at : at + size] for at in range(0, len(self.tracks), size)]
+        # A popular song is as much work as many rare ones.
+        loads = model.index.playlists_of.offsets
+        loads = np.cumsum(
+            own.k + _ROWS_PER_PLAYLIST * (loads[self.tracks + 1] - loads[self.tracks])
+        )
+        blocks = np.split(self.tracks, np.flatnonzero(np.diff(loads // max(rows, 1))) + 1)
         with progress.task("Finding similar songs", len(self.tracks)) as advance:
             for block, lists in device.spread(score, blocks):
                 self.rows += len(lists.scores)

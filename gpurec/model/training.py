@@ -16,7 +16,7 @@ from gpurec.data.playlists import Playlists
 from gpurec.data.rows import Array, Rows
 from gpurec.errors import warn
 from gpurec.kernels.device import Device
-from gpurec.matcher import adaboost, factors, forest, ranker
+from gpurec.matcher import adaboost, factors, forest, ranker, variety
 from gpurec.matcher.examples import Examples, Gatherer
 from gpurec.matcher.features import Learned
 from gpurec.matcher.forest import Matcher
@@ -73,23 +73,25 @@ def train(model: Fitted, corpus: Playlists, device: str, threads: int | None) ->
 
 def carried(learned: Learned, old: Fitted, new: Fitted) -> Learned:
     """The same vectors, for a model that numbers tracks and artists differently."""
-    tracks = learned.tracks.renumbered(old.catalog.numbers(new.catalog.ids))
-    if learned.artists is None or "artists" not in new.store:
-        return Learned(tracks, None)
-    artists = old.catalog.group_numbers("artist", ids.whole(new.catalog.groups("artist")["key"]))
-    return Learned(tracks, learned.artists.renumbered(artists))
+    old_tracks, artists = old.catalog.numbers(new.catalog.ids), None
+    if learned.artists is not None and "artists" in new.store:
+        keys = ids.whole(new.catalog.groups("artist")["key"])
+        artists = learned.artists.renumbered(old.catalog.group_numbers("artist", keys))
+    tastes = np.append(learned.tastes, np.int32(-1))[old_tracks]
+    return Learned(learned.tracks.renumbered(old_tracks), artists, tastes)
 
 
 def contents_of(learned: Learned) -> Contents:
     artists = learned.artists.contents("artist_vectors") if learned.artists else {}
-    return {**learned.tracks.contents("track_vectors"), **artists}
+    return {**learned.tracks.contents("track_vectors"), **artists, "tastes": learned.tastes}
 
 
 def _learn(model: Fitted, threads: int | None) -> Learned:
     seed, by_artist = model.settings.seed, model.signals.playlist_artists
     by_track = Incidence(model.index.tracks_of, model.index.playlists_of)
     artists = factors.train(by_artist, _ARTIST_AXES, seed, threads) if by_artist else None
-    return Learned(factors.train(by_track, _TRACK_AXES, seed, threads), artists)
+    tracks = factors.train(by_track, _TRACK_AXES, seed, threads)
+    return Learned(tracks, artists, variety.tastes(tracks, seed))
 
 
 def _folds(corpus: Playlists, rng: np.random.Generator) -> Iterator[tuple[Array, int]]:

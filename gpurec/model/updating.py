@@ -51,14 +51,24 @@ def update(
     if not kept.any() and not incoming:
         raise InputError("removing every playlist would leave no model")
 
-    collector = Collector()
-    collector.add(Part.of_playlists(corpus, kept))
-    for playlists in incoming:
-        part = Part.of_playlists(_with_known_songs(playlists, model))
-        # The model's ids keep their type where the new ones allow it.
-        collector.add(replace(part, text_ids=frozenset()))
-    store = indexing.build(collector.finish(), model.settings, threads, memory)
+    merged = _merged(model, kept, [_with_known_songs(own, model) for own in incoming])
+    store = indexing.build(merged, model.settings, threads, memory)
     return store.extended(_trained(model, Fitted(store)))
+
+
+def _merged(model: Fitted, kept: Array, incoming: list[Playlists]) -> Playlists:
+    """The kept playlists and the incoming ones, as a reader would give them."""
+    old = Part.of_playlists(model.playlists, kept)
+    # Only a playlist that stays may describe a track.
+    gone = model.index.tracks_of.take(np.flatnonzero(~kept)).items
+    remaining = model.index.playlists_of.lengths() - np.bincount(gone, minlength=model.catalog.size)
+    old.precedence[remaining == 0] = 2**62
+    collector = Collector()
+    collector.add(old)
+    for playlists in incoming:
+        # The model's ids keep their type where the new ones allow it.
+        collector.add(replace(Part.of_playlists(playlists), text_ids=frozenset()))
+    return collector.finish()
 
 
 def _refuse(pids: pa.Array, marks: Array, problem: str) -> None:

@@ -32,7 +32,7 @@ def random(scope: Scope, seed: int) -> Method:
         needed = (depth + int(batch.excluded.lengths().max())) * 2**bits / max(len(tracks), 1)
         places = np.arange(min(int(1.1 * needed) + 32, 2**bits), dtype=np.uint32)
         numbers = _permute(places, bits, batch.salts ^ scramble(np.array([seed]), 0))
-        scores = np.broadcast_to((1 / (1 + places)).astype(np.float32), numbers.shape)
+        scores = np.tile((1 / (1 + places)).astype(np.float32), (len(numbers), 1))
         sources = np.full(len(places), SOURCES.index("random"), np.int8)
         whole = np.full(len(numbers), len(places) == 2**bits)
         return Ranked(padded[np.minimum(numbers, len(tracks))], scores, sources, whole)

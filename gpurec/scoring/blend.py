@@ -64,10 +64,19 @@ def scales(evidence: Evidence, name: str) -> Array:
     # Without seeds to say otherwise, a popular track is the better guess.
     damping = voters.settings.damping * (name != "title" and not evidence.batch.is_seedless)
     popularity, eligible = voters.index.popularity, voters.scope.eligible
-    damped = voters.derived(f"damped by {damping}", popularity, lambda: popularity**-damping)
+    damped = voters.derived(
+        f"damped by {damping}", popularity, lambda: _damped(popularity, damping)
+    )
     if eligible is None:
         return damped
     return voters.for_run(f"eligible at {damping}", lambda: damped * voters.device.put(eligible))
+
+
+def _damped(popularity: Array, damping: float) -> Array:
+    """Popularity falls along the tracks, so each of its few values is raised once."""
+    starts = np.flatnonzero(np.diff(popularity, prepend=0))
+    powers = (popularity[starts] ** -float(damping)).astype(np.float32)
+    return powers.repeat(np.diff(starts, append=len(popularity)))
 
 
 def _of_title(evidence: Evidence, say: Array) -> _Terms:

@@ -29,13 +29,16 @@ def prepare_for_songs(scope: Scope) -> Method:
     """For queries of one seed each, which share no rows of counts: a plain walk is faster."""
     device, index = scope.device, scope.index
     held, xp = device.resident(index), device.xp
-    scales = held.inverse_norms
-    scales = scales if scope.eligible is None else scales * device.put(scope.eligible)
+    scales = index.inverse_norms if scope.eligible is None else index.inverse_norms * scope.eligible
+    scales, kind = (
+        device.put(scales.astype(np.float32)),
+        np.uint32 if index.popularity[0] < 2**32 else np.int64,
+    )
 
     def rank(batch: Batch, depth: int) -> Ranked:
-        playlists = device.put(index.playlists_of.take(batch.seeds.items))
-        copies = xp.ones(len(playlists.items), np.int64)
-        copies = held.playlist_weights[playlists.items] if len(index.playlist_weights) else copies
+        own = index.playlists_of.take(batch.seeds.items)
+        copies = index.playlist_weights[own.items] if len(index.playlist_weights) else 1
+        playlists, copies = device.put(own), device.put(np.full(len(own.items), copies, kind))
         term = Term(held.tracks_of, xp.empty(0, np.uint16), playlists, copies)
         units, excluded = (
             device.put(index.inverse_norms[batch.seeds.items]),

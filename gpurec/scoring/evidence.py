@@ -81,7 +81,7 @@ class Voters:
         return self._for_run[purpose]
 
     def ones(self, length: int) -> Array:
-        return self.derived(f"{length} ones", None, lambda: np.ones(length))
+        return self.derived(f"{length} ones", None, lambda: np.ones(length, np.float32))
 
     def term(self, matrix: Rows, rows: Rows, weights: Array, values: Array | None = None) -> Term:
         """From sparse rows and real weights that are already on the device."""
@@ -121,7 +121,9 @@ class Voters:
 
     def length_scales(self, among: Incidence) -> Array:
         rows = among.items_of
-        return self.derived("length scales", rows, lambda: 1 / np.sqrt(rows.lengths().clip(1)))
+        return self.derived(
+            "length scales", rows, lambda: 1 / np.sqrt(rows.lengths().clip(1), dtype=np.float32)
+        )
 
     def votes(self, near: Near, power: float, are_playlists: bool = True) -> Array:
         """Shares that add up to 1 for each query that has any voter."""

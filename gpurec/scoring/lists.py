@@ -6,7 +6,7 @@ import numpy as np
 
 from gpurec.choices import SOURCES
 from gpurec.data.rows import Array, Rows, offsets_of
-from gpurec.kernels.cpu.lists import FILLER, Limits, Tallies, assemble
+from gpurec.kernels.cpu.lists import Limits, Taken, Tallies, assemble
 from gpurec.scoring.method import Batch, Method, Ranked, Scope
 
 NO_LIMITS = Limits(Rows.of_lengths(np.empty(0, np.int64)), 0, np.empty(0, np.int32))
@@ -22,13 +22,6 @@ class Lists(NamedTuple):
     tracks: Rows
     scores: Array
     sources: Array
-
-
-class _Dense(NamedTuple):
-    tracks: Array
-    scores: Array
-    sources: Array
-    lengths: Array
 
 
 class Lister:
@@ -67,37 +60,34 @@ class Lister:
         return Lists(Rows(offsets_of(found.lengths), tracks), scores, sources)
 
     def _usual_depth(self, sample: Batch) -> int:
-        """Deep enough for nearly all queries, since a second fetch costs as much as the first."""
+        """Deep enough for most queries, since a second fetch costs as much as the first."""
         ranked = self._method(sample, self.k * _DEEPER)
-        reached = self._assemble(sample, ranked)[1].max(axis=1, initial=0)
-        return int(1.05 * max(np.quantile(reached, 0.97), self.k)) + 1
+        own = np.count_nonzero(ranked.tracks >= 0, axis=1)
+        reached = np.where(own < self.k, 0, self._assemble(sample, ranked).reached)
+        return int(1.1 * np.clip(np.quantile(reached, 0.97), self.k, self.k * _DEEPER**2)) + 1
 
-    def _attempt(self, batch: Batch, depth: int) -> tuple[_Dense, Array]:
+    def _attempt(self, batch: Batch, depth: int) -> tuple[Taken, Array]:
         """The lists that this depth gives, and the queries for which it was too shallow."""
         ranked = self._method(batch, depth)
-        tracks, origins, lengths = self._assemble(batch, ranked)
-        ran_out = (origins[:, -1:] == FILLER).any(axis=1) & (depth < 2 * self._tracks)
-        dense = _Dense(tracks, *_provenance(ranked, origins), lengths)
-        return dense, np.flatnonzero(ran_out & ~ranked.is_whole)
+        taken = self._assemble(batch, ranked)
+        ran_out = (taken.reached > ranked.tracks.shape[1]) & (depth < 2 * self._tracks)
+        return taken, np.flatnonzero(ran_out & ~ranked.is_whole)
 
-    def _assemble(self, batch: Batch, ranked: Ranked) -> tuple[Array, Array, Array]:
-        shape = (batch.seeds.height, self.k)
-        tracks, origins = np.zeros(shape, np.int32), np.full(shape, FILLER, np.int32)
-        lengths = np.zeros(len(tracks), np.int64)
+    def _assemble(self, batch: Batch, ranked: Ranked) -> Taken:
+        count = batch.seeds.height
+        taken = Taken(
+            np.empty((count, self.k), np.int32),
+            np.zeros((count, self.k), np.float32),
+            np.full((count, self.k), SOURCES.index("popular"), np.int8),
+            np.empty(count, np.int64),
+            np.empty(count, np.int64),
+        )
         tallies = Tallies(
             np.zeros(self._tracks, bool),
             np.zeros(self._artists, np.int32),
             np.zeros(len(self._limits.song_of), bool),
         )
-        rows = (batch.excluded, batch.songs)
         assemble(
-            ranked.tracks, self._filler, *rows, self._limits, tallies, tracks, origins, lengths
+            *ranked[:3], self._filler, batch.excluded, batch.songs, self._limits, tallies, taken
         )
-        return tracks, origins, lengths
-
-
-def _provenance(ranked: Ranked, origins: Array) -> tuple[Array, Array]:
-    """Filler scores 0, so that a list's scores fall within each source."""
-    scores = np.pad(ranked.scores, ((0, 0), (0, 1)))
-    sources = np.append(ranked.sources, np.int8(SOURCES.index("popular")))
-    return np.take_along_axis(scores, origins, axis=1), sources[origins]
+        return taken

@@ -3,9 +3,9 @@
 Each signal is None where the corpus lacks it.
 """
 
-from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,11 @@ from gpurec.data.folder import Contents, Store
 from gpurec.data.playlists import Playlists
 from gpurec.data.rows import Array, Rows, offsets_of
 from gpurec.kernels.structures import Index
-from gpurec.resources import ordered_map
 from gpurec.scoring.texts import TextIndex, normalised
 
 PASSAGE = 10
 """Tracks to a passage: a stretch of a playlist, in which order shows."""
 WHOLE_SHARE = 2**16 - 1
-
-_Parts = dict[str, Any]
 
 _NAMED_ARTISTS = 30_000
 _ENTRIES_TO_JUDGE_ORDER = 400_000
@@ -85,38 +82,27 @@ class Signals:
     titles: TextIndex | None = None
     playlists_of_title: Rows | None = None
 
-    def contents(self) -> Contents:
-        contents: dict[str, Array | pa.Table] = {}
-        for name, part in vars(self).items():
-            if part is not None:
-                contents |= (
-                    folder.of_rows(name, part) if type(part) is Rows else part.contents(name)
-                )
-        return contents
-
 
 def first_passages(index: Index) -> Array:
     """Where each playlist's passages start, and where the last one's end."""
     return offsets_of(-(-index.tracks_of.lengths() // PASSAGE))
 
 
-def build(
-    corpus: Playlists,
-    index: Index,
-    groups: dict[str, tuple[Array, pa.Array]],
-    ordered: bool,
-    threads: int | None,
-) -> Signals:
-    """`groups` gives, for artists and albums, each track's group and each group's name."""
-    jobs: list[Callable[[], _Parts]] = []
-    if ordered:
-        jobs.append(lambda: {"passages": _passages(corpus.entries, index)})
+def jobs(
+    corpus: Playlists, index: Index, groups: dict[str, tuple[Array, pa.Array]], ordered: bool
+) -> list[Callable[[], Contents]]:
+    """What builds the signals, longest first. They may run at once.
+
+    `groups` gives, for artists and albums, each track's group and each group's name.
+    """
+    found: list[Callable[[], Contents]] = []
     if "artists" in groups:
-        jobs.append(lambda: _by_artist(index, *groups["artists"]))
+        found.append(partial(_by_artist, index, *groups["artists"]))
+    if ordered:
+        found.append(partial(_passages, corpus.entries, index))
     if "name" in corpus.details.column_names:
-        jobs.append(lambda: _by_title(index, ids.as_text(corpus.details["name"])))
-    jobs.append(lambda: {n: Groups.build(of, index.popularity) for n, (of, _) in groups.items()})
-    return Signals(**ChainMap(*ordered_map(lambda job: job(), jobs, threads)))
+        found.append(partial(_by_title, index, ids.as_text(corpus.details["name"])))
+    return found + [partial(_groups, index, name, own[0]) for name, own in groups.items()]
 
 
 def load(store: Store, index: Index) -> Signals:
@@ -125,7 +111,7 @@ def load(store: Store, index: Index) -> Signals:
         Groups.load(store, name, tracks) if f"{name}.items" in store else None
         for name in ("artists", "albums")
     )
-    parts: _Parts = {"artists": artists, "albums": albums}
+    parts: dict[str, Any] = {"artists": artists, "albums": albums}
     if artists:
         count = artists.tracks_of.height
         parts["playlist_artists"] = Incidence.load(store, "playlist_artists", playlists, count)
@@ -161,32 +147,35 @@ def order_matters(entries: Rows) -> bool:
     return bool(0.1 < rising < 0.9 and repeated_pairs(sample.items) > 1.25 * by_chance + 20)
 
 
-def _by_artist(index: Index, of_track: Array, names: pa.Array) -> _Parts:
+def _groups(index: Index, name: str, of_track: Array) -> Contents:
+    return Groups.build(of_track, index.popularity).contents(name)
+
+
+def _by_artist(index: Index, of_track: Array, names: pa.Array) -> Contents:
     artists = Rows(index.tracks_of.offsets, of_track[index.tracks_of.items])
     artists = artists.where(artists.items >= 0) if of_track.min() < 0 else artists
     holders_of = artists.transposed(len(names))
-    return {
-        "playlist_artists": Incidence(holders_of.transposed(artists.height), holders_of),
-        "artist_names": _text_index(normalised(names[:_NAMED_ARTISTS])),
-    }
+    held = Incidence(holders_of.transposed(artists.height), holders_of)
+    named = _text_index(normalised(names[:_NAMED_ARTISTS]), "artist_names")
+    return {**held.contents("playlist_artists"), **named}
 
 
-def _by_title(index: Index, names: pa.Array) -> _Parts:
+def _by_title(index: Index, names: pa.Array) -> Contents:
     spellings, spelling_of = ids.number(names.fill_null(""))
     titles, title_of = ids.number(normalised(spellings))
-    if (texts := _text_index(titles)) is None:
+    if not (texts := _text_index(titles, "titles")):
         return {}
     by_playlist = Rows(np.arange(len(names) + 1), title_of[spelling_of])
     by_title = by_playlist.where(index.tracks_of.lengths() > 0).transposed(len(titles))
-    return {"titles": texts, "playlists_of_title": by_title}
+    return {**texts, **folder.of_rows("playlists_of_title", by_title)}
 
 
-def _text_index(texts: pa.Array) -> TextIndex | None:
+def _text_index(texts: pa.Array, name: str) -> Contents:
     index = TextIndex.build(texts)
-    return index if len(index.hashes) else None
+    return index.contents(name) if len(index.hashes) else {}
 
 
-def _passages(entries: Rows, index: Index) -> Incidence:
+def _passages(entries: Rows, index: Index) -> Contents:
     repeating = np.flatnonzero(entries.lengths() != index.tracks_of.lengths())
     keep = np.ones(len(entries.items), bool)
     for some in np.array_split(repeating, len(repeating) // 10_000 + 1):
@@ -194,5 +183,8 @@ def _passages(entries: Rows, index: Index) -> Incidence:
         keep[places] = Rows(offsets, entries.items[places]).first_sightings()
     passages = Rows(first_passages(index), np.empty(first_passages(index)[-1], np.int32))
     starts = index.tracks_of.offsets[passages.owners()] + passages.ordinals() * PASSAGE
-    tracks_of = Rows(np.append(starts, len(index.tracks_of.items)), entries.items[keep])
-    return Incidence(tracks_of, tracks_of.transposed(len(index.popularity)))
+    tracks_of = Rows(
+        np.append(starts, len(index.tracks_of.items)),
+        entries.items[keep] if len(repeating) else entries.items,
+    )
+    return Incidence(tracks_of, tracks_of.transposed(len(index.popularity))).contents("passages")

@@ -66,7 +66,7 @@ class TextIndex:
         texts_of = Rows.of_pairs(numbers, owners, len(distinct))
         squares = np.repeat(_rarity(texts_of.lengths(), len(texts)) ** 2, texts_of.lengths())
         norms = np.sqrt(np.bincount(texts_of.items, squares, len(texts)))
-        return cls(distinct, texts_of, 1 / np.maximum(norms, 1e-9))
+        return cls(distinct, texts_of, (1 / np.maximum(norms, 1e-9)).astype(np.float32))
 
     def contents(self, name: str) -> Contents:
         arrays = {f"{name}.hashes": self.hashes, f"{name}.inverse_norms": self.inverse_norms}
@@ -75,7 +75,7 @@ class TextIndex:
     @classmethod
     def load(cls, store: Store, name: str, texts: int) -> "TextIndex":
         hashes = store.array(f"{name}.hashes", np.uint64)
-        norms = store.array(f"{name}.inverse_norms", np.float64, texts)
+        norms = store.array(f"{name}.inverse_norms", np.float32, texts)
         return cls(hashes, store.rows(name, len(hashes), texts), norms)
 
     @cached_property

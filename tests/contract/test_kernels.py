@@ -38,7 +38,7 @@ def test_top(on, simulated, width, density, k):
             )
         )
     barred, excluded, _ = random_rows(rng, queries, width, 0.1)
-    scales, units = rng.choice([0, 0.5, 1], width), rng.random(queries)
+    scales, units = rng.choice(np.float32([0, 0.5, 1]), width), rng.random(queries)
 
     found = on.get(on.top(terms, on.put(scales), on.put(units), on.put(excluded), k))
     scores = (sums * scales * units[:, None] * (barred == 0)).astype(np.float32)
@@ -64,7 +64,9 @@ def test_top_where_a_sample_misleads(on, simulated):
         np.ones(1, np.int64),
     )
     nothing = on.put(Rows.of_lengths(np.zeros(1, np.int64)))
-    found = on.get(on.top([on.put(term)], on.put(np.ones(width)), on.put(np.ones(1)), nothing, k))
+    found = on.get(
+        on.top([on.put(term)], on.put(np.ones(width, np.float32)), on.put(np.ones(1)), nothing, k)
+    )
     np.testing.assert_array_equal(keys.items_of(found)[0], np.argsort(-values, kind="stable")[:k])
 
 

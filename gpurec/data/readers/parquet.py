@@ -13,6 +13,7 @@ from gpurec.data.readers.options import ReadOptions, Task
 from gpurec.data.readers.sources import COMPRESSIONS, Source
 
 _ROWS_PER_PART = 1_100_000
+_BYTES_PER_CODE = 3
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -23,15 +24,14 @@ def tasks(source: Source, options: ReadOptions) -> Iterator[Task]:
         header, metadata = file.schema_arrow.names, file.metadata
         is_flat = not any(pa.types.is_nested(field.type) for field in file.schema_arrow)
     names = {name: header[at] for name, at in columns.of_file(header, source, options).items()}
-    # The ids stay in the file's own dictionary, which saves hashing each row.
-    stored_ids = [names["track_uri"]] if "track_uri" in names else None
+    coded = _in_dictionaries(metadata, set(names.values()))
 
     def read(groups: list[int]) -> list[Part]:
         if options.frames and not packed and is_flat:
             with _ONE_AT_A_TIME:
                 table = rapids.read_row_groups(stored, groups, names, options.frames)
             return [tables.to_part(table, options)]
-        with pq.ParquetFile(stored, metadata=metadata, read_dictionary=stored_ids) as file:
+        with pq.ParquetFile(stored, metadata=metadata, read_dictionary=coded) as file:
             batches = file.iter_batches(_ROWS_PER_PART, groups, list(set(names.values())), False)
             return [
                 tables.to_part(pa.table({ours: batch[n] for ours, n in names.items()}), options)
@@ -45,3 +45,28 @@ def tasks(source: Source, options: ReadOptions) -> Iterator[Task]:
         if rows >= _ROWS_PER_PART // 2 or group == metadata.num_row_groups - 1:
             yield partial(read, groups)
             groups, rows = [], 0
+
+
+def _in_dictionaries(metadata: pq.FileMetaData, wanted: set[str]) -> list[str]:
+    """The text columns that the file keeps in dictionaries, and that are best left in them.
+
+    A writer whose dictionary overflows goes on in plain text, which Arrow would hash, slowly.
+    """
+    if not metadata.num_row_groups:
+        return []
+    chunks = map(metadata.row_group(0).column, range(metadata.num_columns))
+    return [
+        chunk.path_in_schema
+        for chunk in chunks
+        if chunk.path_in_schema in wanted
+        and chunk.physical_type == "BYTE_ARRAY"
+        and chunk.has_dictionary_page
+        and _dictionary_holds_all(chunk)
+    ]
+
+
+def _dictionary_holds_all(chunk: pq.ColumnChunkMetaData) -> bool:
+    after_dictionary = (
+        chunk.total_compressed_size - chunk.data_page_offset + chunk.dictionary_page_offset
+    )
+    return after_dictionary <= _BYTES_PER_CODE * chunk.num_values

@@ -34,7 +34,7 @@ def to_part(
 
     pids, owners = _number_ids(table["pid"])
     details = _described(table, PLAYLIST_COLUMNS)
-    details = details.take(parts.fullest_rows(details, owners, len(pids)))
+    details = details.take(_first_rows(details, owners, len(pids)))
     track_ids, items = _number_ids(table["track_uri"])
     track_ids = ids.spotify_uris(track_ids)
     is_track = _count_non_tracks(track_ids, items, skipped)
@@ -68,6 +68,16 @@ def put(table: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Ta
     if name in table.column_names:
         table = table.drop_columns(name)
     return table.append_column(name, values)
+
+
+def _first_rows(details: pa.Table, owners: Array, playlists: int) -> Array:
+    """Each playlist's fullest row. One that is no fuller than the row above need not be tried."""
+    differs = np.diff(owners, prepend=np.int32(-1)) != 0
+    for column in details.columns:
+        if 0 < column.null_count < len(column):
+            differs[1:] |= np.diff(ids.whole(column).is_null().to_numpy(zero_copy_only=False))
+    tried = np.flatnonzero(differs)
+    return tried[parts.fullest_rows(details.take(tried), owners[tried], playlists)]
 
 
 def _with_pids(table: pa.Table) -> pa.Table:

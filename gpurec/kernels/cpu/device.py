@@ -71,7 +71,7 @@ class CpuDevice(Device):
 
         def work(turns: Iterator[slice]) -> None:
             with (
-                self._zeros(len(scales), np.int64) as sums,
+                self._zeros(len(scales), terms[0].weights.dtype.type) as sums,
                 self._zeros(len(scales) + 1) as touched,
             ):
                 scratch = products.Scratch(sums, touched, selection.new_buffer(k))

@@ -8,8 +8,6 @@ from gpurec.data.rows import Array, Rows
 from gpurec.kernels.cpu.jit import inlined, kernel, places_in
 from gpurec.kernels.structures import Int
 
-FILLER = -1
-
 
 class Limits(NamedTuple):
     """What a list may hold only so much of. An empty array switches its rule off."""
@@ -27,38 +25,47 @@ class Tallies(NamedTuple):
     songs: Array
 
 
+class Taken(NamedTuple):
+    """A row of k for each query. Filler keeps the score and source that the arrays start with."""
+
+    tracks: Array
+    scores: Array
+    sources: Array
+    lengths: Array
+    reached: Array
+    """How far into the order and then the filler each list had to go."""
+
+
 @kernel
 def assemble(
     order: Array,
+    scores: Array,
+    sources: Array,
     filler: Array,
     excluded: Rows,
     songs: Rows,
     limits: Limits,
     tallies: Tallies,
-    tracks: Array,
-    origins: Array,
-    lengths: Array,
+    taken: Taken,
 ) -> None:
-    """Walk each row of `order`, and then `filler`, taking what the list still admits.
-
-    `origins` gets the column of `order` that each track came from, or `FILLER`.
-    """
-    k, depth = tracks.shape[1], order.shape[1]
+    """Walk each row of `order`, and then `filler`, taking what the list still admits."""
+    k, depth = taken.tracks.shape[1], order.shape[1]
     for query in range(len(order)):
         _bar(excluded, songs, query, limits, tallies, True)
-        length = 0
-        for place in range(depth + len(filler)):
-            if length == k:
-                break
+        length = place = 0
+        while length < k and place < depth + len(filler):
             track = order[query, place] if place < depth else filler[place - depth]
             if track >= 0 and _admits(track, limits, tallies):
                 _tally(track, limits, tallies, 1)
-                tracks[query, length] = track
-                origins[query, length] = place if place < depth else FILLER
+                taken.tracks[query, length] = track
+                if place < depth:
+                    taken.scores[query, length] = scores[query, place]
+                    taken.sources[query, length] = sources[place]
                 length += 1
-        lengths[query] = length
+            place += 1
+        taken.lengths[query], taken.reached[query] = length, place + (length < k)
         for place in range(length):
-            _tally(tracks[query, place], limits, tallies, -1)
+            _tally(taken.tracks[query, place], limits, tallies, -1)
         _bar(excluded, songs, query, limits, tallies, False)
 
 
@@ -93,3 +100,14 @@ def _tally(track: Int, limits: Limits, tallies: Tallies, change: Int) -> None:
     if len(limits.artists_of.items):
         for place in places_in(limits.artists_of, track):
             tallies.artists[limits.artists_of.items[place]] += change
+
+
+@kernel
+def count_earlier(groups: Array, tally: Array, earlier: Array) -> None:
+    """How many before each in its row are of its group. -1 is a group too, tallied last."""
+    for row in range(len(groups)):
+        for place, group in enumerate(groups[row]):
+            earlier[row, place] = tally[group]
+            tally[group] += 1
+        for group in groups[row]:
+            tally[group] = 0
