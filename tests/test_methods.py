@@ -90,11 +90,16 @@ def test_doc2vec_repeats_from_a_seed_and_learns_genres():
 
 
 def test_the_quality_floor():
-    """Each floor is about 2% under what the method scores."""
-    methods = ["popular", "cosine", "neighbors", "blend", "adaboost", "ranker"]
+    """Each floor is 2% under what the method scores, or 4% for one that is trained."""
+    methods = ["cosine", "neighbors", "blend", "adaboost", "ranker"]
     found = ndcg(compare(gpurec.synth(2_500), methods, protocol=Protocol(queries=500)))
-    print(found)
-    floors = {"cosine": 0.0, "neighbors": 0.0, "blend": 0.0, "adaboost": 0.0, "ranker": 0.0}
+    floors = {
+        "cosine": 0.074,
+        "neighbors": 0.116,
+        "blend": 0.128,
+        "adaboost": 0.151,
+        "ranker": 0.163,
+    }
     assert {name: found[name] for name, floor in floors.items() if found[name] < floor} == {}
 
 
@@ -143,7 +148,7 @@ def test_als_solves_its_equations():
     vectors = Vectors.of(np.random.default_rng(0).normal(0, 0.05, (9, 16)), np.arange(9), 9)
     own = np.array([1, 4, 7], np.int32)
     held = vectors.real(own)
-    expected = np.linalg.solve(np.eye(16) + 19 * held.T @ held, 20 * held.sum(axis=0))
+    expected = np.linalg.solve(np.eye(16) + 29 * held.T @ held, 30 * held.sum(axis=0))
     np.testing.assert_allclose(
         factors.place(Rows(np.array([0, 3]), own), vectors)[0], expected, atol=1e-4
     )

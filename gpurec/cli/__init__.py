@@ -28,6 +28,7 @@ class _Commands(TyperGroup):
         for parameter in command.params if command else ():
             for flag in [flag for flag in parameter.opts if flag.startswith("--")][:1]:
                 parameter.envvar = f"GPUREC_{flag[2:].upper().replace('-', '_')}"
+                parameter.show_envvar = False
         return command
 
     def invoke(self, ctx: Any) -> Any:

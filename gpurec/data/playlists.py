@@ -96,6 +96,9 @@ class Playlists:
     def to_arrow(self) -> pa.Table:
         return pa.concat_tables(self.tables())
 
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
     def _long_table(self) -> pa.Table:
         lengths = self.entries.lengths()
         owners = np.repeat(np.arange(len(self)), np.maximum(lengths, 1))

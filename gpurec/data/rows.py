@@ -98,6 +98,11 @@ class Rows(NamedTuple):
         """The same rows with only the items marked in `keep`."""
         return Rows(offsets_of(keep)[self.offsets], self.items[keep])
 
+    def beside(self, other: "Rows", shift: int) -> "Rows":
+        """Each row's distinct items and those of `other`, which are numbered from `shift` on."""
+        owners = np.append(self.owners(), other.owners())
+        return Rows.of_pairs(owners, np.append(self.items, other.items + shift), self.height)
+
     def first_sightings(self) -> Array:
         """Marks the items that do not repeat an earlier one of their row."""
         _, places = np.unique(self.owners().astype(np.int64) << 32 | self.items, return_index=True)

@@ -78,14 +78,19 @@ class JobFolder:
             for name in filter(_PART.fullmatch, remote.files_under(self._waiting)):
                 with suppress(FileNotFoundError):
                     remote.move(remote.child(self._waiting, name), remote.child(self.path, name))
-            for name in remote.files_under(self.path):
-                if name.startswith(NEXT_JOB) or (
-                    _DRAFT.fullmatch(name) and name.startswith(".part")
-                ):
-                    remote.remove(remote.child(self.path, name))
 
     def complete(self, described: dict[str, Any]) -> None:
-        self._write(JOB_MANIFEST, described)
+        """Write the manifest, unless it is there, and clear away what interrupted runs left."""
+        try:
+            if not self.is_complete():
+                self._write(JOB_MANIFEST, described)
+        except OutputError:
+            if not self.is_complete():  # else another shard was first, and cleared our draft
+                raise
+        with atomic.blaming(self.path):
+            for name in remote.files_under(self.path):
+                if name.startswith(NEXT_JOB) or _DRAFT.fullmatch(name):
+                    remote.remove(remote.child(self.path, name))
 
     def _claim(self) -> None:
         if self._read(JOB).get("job") != self._job:

@@ -92,8 +92,6 @@ class Job:
                 devices.add(found.device)
                 times.append(found.written)
         run.summary.device = ", ".join(sorted(devices))
-        if folder.is_complete():
-            return
         summary, shown = run.summary, ("queries", "rows", "seeds", "unknown_seeds", "filler_rows")
         health = {name: getattr(summary, name) for name in (*shown, "filler_share", "coverage")}
         files = {

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import xxhash
+from numba import config
+from numba.core.caching import UserProvidedCacheLocator
 
 
 @cache
@@ -22,12 +25,28 @@ def folder() -> str:
     return os.path.join(os.environ.get("NUMBA_CACHE_DIR") or f"{home}/gpurec", _digest())
 
 
-def cached(jit: Callable[..., Any], config: Any, function: Callable[..., Any]) -> Any:
+class Locator(UserProvidedCacheLocator):  # type: ignore[misc]
+    """Numba passes over a folder that it cannot write to, such as a container image's."""
+
+    def ensure_cache_path(self) -> None:
+        os.makedirs(self.get_cache_path(), exist_ok=True)
+
+
+def cached(jit: Callable[..., Any], function: Callable[..., Any]) -> Any:
     """`jit(function)`, compiled at first use and kept on disk where that is possible."""
-    theirs, config.CACHE_DIR = config.CACHE_DIR, folder()
+    theirs = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
+    config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = folder(), f"{__name__}.Locator"
     try:
-        return jit(function, cache=True)
-    except RuntimeError:  # nowhere to write
+        compiled = jit(function, cache=True)
+    except RuntimeError:  # no folder can be made
         return jit(function)
     finally:
-        config.CACHE_DIR = theirs
+        config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = theirs
+    save = compiled._cache.save_overload
+
+    def save_if_possible(*arguments: Any) -> None:
+        with suppress(OSError):
+            save(*arguments)
+
+    compiled._cache.save_overload = save_if_possible
+    return compiled

@@ -14,7 +14,7 @@ from gpurec.scoring import blend
 from gpurec.scoring.evidence import Evidence, Voters
 from gpurec.scoring.method import Batch, pieces
 
-_FIRST_MISSES_KEPT = 0.7  # further down, the share falls as the rank's root
+_FIRST_MISSES_KEPT = 0.9  # further down, the share falls as the rank's root
 _PIECES_TO_SET_BINS = 12
 
 

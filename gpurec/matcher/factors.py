@@ -10,27 +10,24 @@ from gpurec import progress
 from gpurec.data.rows import Array, Rows
 from gpurec.kernels.cpu.least_squares import solve_rows
 from gpurec.resources import ordered_map
-from gpurec.scoring.signals import Incidence
 from gpurec.scoring.vectors import Vectors
 
-_CONFIDENCE = 20.0
-_REGULARISATION = 60.0
-_ROUNDS = 6
+_CONFIDENCE = 30.0
+_REGULARISATION = 90.0
+_ROUNDS = 5
 _MOST_ITEMS = 250_000
-_MOST_PLAYLISTS = 300_000
 _ENTRIES_PER_TURN = 100_000
 
 
-def train(held: Incidence, size: int, seed: int, threads: int | None) -> Vectors:
-    """Vectors of `size` numbers, for the items that two or more playlists hold."""
+def train(held: Rows, count: int, size: int, seed: int, threads: int | None) -> Vectors:
+    """Vectors of `size` numbers, for those of `count` items that two or more rows hold."""
     from threadpoolctl import threadpool_limits
 
-    rng, counts = np.random.default_rng(seed), held.holders_of.lengths()
+    rng, holders = np.random.default_rng(seed), held.transposed(count)
+    counts = holders.lengths()
     items = np.sort(np.argsort(-counts, kind="stable")[: min(np.sum(counts > 1), _MOST_ITEMS)])
-    playlists = held.items_of.height
-    sample = np.sort(rng.permutation(playlists)[:_MOST_PLAYLISTS])
-    items_of = held.holders_of.take(items).transposed(playlists).take(sample)
-    playlists_of = items_of.transposed(len(items))
+    playlists_of = holders.take(items)
+    items_of = playlists_of.transposed(held.height)
 
     # The work is cut into fixed turns on our own threads, so their number changes nothing.
     with threadpool_limits(1), progress.task("Learning vectors", _ROUNDS) as advance:

@@ -20,6 +20,7 @@ from gpurec.scoring.vectors import Vectors, quantised
 Features = Iterator[tuple[str, Array]]
 
 _CONSENSUS = 40
+_LAST_SEEDS = 8
 _TINY = np.float32(1e-12)
 _ABOVE_ANY_COSINE = np.float32(1.01)
 
@@ -28,7 +29,8 @@ class Learned(NamedTuple):
     """The ALS vectors of a model's tracks and artists."""
 
     tracks: Vectors
-    artists: Vectors | None
+    joint: Vectors | None
+    """Of tracks and artists together, numbered in that order."""
     tastes: Array
     """Each track's cluster among the vectors, or -1."""
 
@@ -49,10 +51,8 @@ class Pairs:
         yield from self._of_query()
         yield from self._of_neighbors()
         yield from self._of_other_voters()
-        yield from self._of_vectors(
-            "taste", self._learned.tracks, self._evidence.batch.seeds, self._tracks
-        )
-        yield from self._of_vectors("consensus", self._learned.tracks, self._best(), self._tracks)
+        for name, seeds in (("taste", self._evidence.batch.seeds), ("consensus", self._best())):
+            yield from self._of_vectors(self._learned.tracks, seeds, {name: self._tracks})
         if self._signals.artists is not None:
             yield from self._of_artists(self._signals.artists)
         if self._signals.albums is not None:
@@ -152,10 +152,26 @@ class Pairs:
                 yield f"{name}.for_artist", votes
                 yield f"{name}.artist_lift", votes / everyone
                 yield f"{name}.through_artist", _relative(votes * share)
-        if self._learned.artists is not None:
-            seed_artists = evidence.seed_artists.rows
+        if self._learned.joint is not None:
+            yield from self._of_joint_vectors(self._learned.joint, artists)
+
+    def _of_joint_vectors(self, joint: Vectors, artists: Array) -> Features:
+        """A query is placed by its tracks and their artists, which unknown tracks have too."""
+        batch, first_artist = self._evidence.batch, len(self._index.popularity)
+        artists = (artists + np.int32(first_artist)) * (artists >= 0) - (artists < 0)
+        age = batch.sequence.lengths()[batch.sequence.owners()] - batch.sequence.ordinals()
+        shown = {"": age > 0}
+        if self._signals.passages is not None:
+            shown["last_"] = age <= _LAST_SEEDS
+        for prefix, marks in shown.items():
+            tracks, theirs = (
+                own.where(marks & (own.items >= 0)) for own in (batch.sequence, batch.artists)
+            )
+            seeds = tracks.beside(theirs, first_artist)
             yield from self._of_vectors(
-                "artist_taste", self._learned.artists, seed_artists, artists
+                joint,
+                seeds,
+                {f"{prefix}joint_taste": self._tracks, f"{prefix}artist_taste": artists},
             )
 
     def _of_albums(self, groups: Groups) -> Features:
@@ -166,18 +182,18 @@ class Pairs:
         yield "album.track_share", share
         yield "album.expected", seeds / self._shown * share
 
-    def _of_vectors(self, name: str, vectors: Vectors, seeds: Rows, items: Array) -> Features:
-        queries, steps, inverse_lengths = map(
-            self._device.put, quantised(factors.place(seeds, vectors))
-        )
-        held = self._device.resident(vectors)
-        rows = held.row_of[items] * (items >= 0)
-        dots = self._device.dots(held.directions, queries, rows).astype(np.float32)
-        preference = (dots * held.steps[rows] * steps[:, None]).clip(0, None)
-        yield f"{name}.preference", preference
-        yield f"{name}.relative", _relative(preference)
-        cosine = dots * held.inverse_lengths[rows] * inverse_lengths[:, None]
-        yield f"{name}.distance", _ABOVE_ANY_COSINE - cosine
+    def _of_vectors(self, vectors: Vectors, seeds: Rows, wanted: dict[str, Array]) -> Features:
+        """Under each name: how much the queries that these seeds make prefer those items."""
+        placed, held = quantised(factors.place(seeds, vectors)), self._device.resident(vectors)
+        queries, steps, inverse_lengths = map(self._device.put, placed)
+        for name, items in wanted.items():
+            rows = held.row_of[items] * (items >= 0)
+            dots = self._device.dots(held.directions, queries, rows).astype(np.float32)
+            preference = (dots * held.steps[rows] * steps[:, None]).clip(0, None)
+            yield f"{name}.preference", preference
+            yield f"{name}.relative", _relative(preference)
+            cosine = dots * held.inverse_lengths[rows] * inverse_lengths[:, None]
+            yield f"{name}.distance", _ABOVE_ANY_COSINE - cosine
 
     def _best(self) -> Rows:
         """The first candidates, which say more of a taste than a title or a seed or two can."""

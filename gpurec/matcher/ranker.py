@@ -11,7 +11,7 @@ from gpurec.matcher import forest
 from gpurec.matcher.examples import Examples
 from gpurec.matcher.forest import Tree
 
-_MOST_TREES = 250
+_MOST_TREES = 300
 _HITS_PER_LEAF = 2_000
 _CHECKED = 2_000
 

@@ -12,7 +12,7 @@ from gpurec.scoring.vectors import Vectors
 
 TASTES = 64
 
-_BY_TASTE, _BY_ARTIST = 0.5, 0.3
+_BY_TASTE, _BY_ARTIST = 0.3, 0.15
 _TRACKS_TO_CLUSTER = 8_000
 
 

@@ -48,15 +48,12 @@ class Fitted:
 
     @cached_property
     def learned(self) -> Learned:
-        artists = None
-        if self.signals.artists is not None and "artist_vectors.row_of" in self.store:
-            artists = Vectors.load(
-                self.store, "artist_vectors", self.signals.artists.tracks_of.height
-            )
+        joint = None
+        if self.signals.artists is not None and "joint_vectors.row_of" in self.store:
+            count = self.catalog.size + self.signals.artists.tracks_of.height
+            joint = Vectors.load(self.store, "joint_vectors", count)
         tastes = self.store.numbers("tastes", TASTES, self.catalog.size, least=-1)
-        return Learned(
-            Vectors.load(self.store, "track_vectors", self.catalog.size), artists, tastes
-        )
+        return Learned(Vectors.load(self.store, "track_vectors", self.catalog.size), joint, tastes)
 
     @cached_property
     def matchers(self) -> dict[str, Matcher]:

@@ -26,7 +26,6 @@ from gpurec.model.questions import Questions
 from gpurec.resources import thread_count
 from gpurec.scoring import doc2vec
 from gpurec.scoring.method import Scope
-from gpurec.scoring.signals import Incidence
 
 _QUERIES = 20_000
 _FOLDS = 6
@@ -34,7 +33,8 @@ _MOST_CUTS_OF_A_PLAYLIST = 3
 _SMALL_CORPUS = 100_000
 _LEAST_HITS = 300
 _USUAL_SEEDS = np.array([0, 1, 5, 5, 10, 10, 25, 25, 100, 100, 100, 100])
-_TRACK_AXES, _ARTIST_AXES = 192, 64
+_TRACK_AXES, _JOINT_AXES = 128, 192
+_ALS_PLAYLISTS = 200_000
 
 
 def train(model: Fitted, corpus: Playlists, device: str, threads: int | None) -> Contents:
@@ -47,7 +47,7 @@ def train(model: Fitted, corpus: Playlists, device: str, threads: int | None) ->
     if not set(extras) & set(MATCHERS):
         return contents
 
-    pool = 2000 if len(corpus) < _SMALL_CORPUS else 1500
+    pool = 3000 if len(corpus) < _SMALL_CORPUS else 1500
     gatherer, rng = Gatherer(pool, seed), np.random.default_rng(seed)
     chosen, learned = model.device(device, threads), None
     for held, rounds in _folds(corpus, rng):
@@ -73,25 +73,33 @@ def train(model: Fitted, corpus: Playlists, device: str, threads: int | None) ->
 
 def carried(learned: Learned, old: Fitted, new: Fitted) -> Learned:
     """The same vectors, for a model that numbers tracks and artists differently."""
-    old_tracks, artists = old.catalog.numbers(new.catalog.ids), None
-    if learned.artists is not None and "artists" in new.store:
-        keys = ids.whole(new.catalog.groups("artist")["key"])
-        artists = learned.artists.renumbered(old.catalog.group_numbers("artist", keys))
+    old_tracks, joint = old.catalog.numbers(new.catalog.ids), None
+    if learned.joint is not None and "artists" in new.store:
+        artists = old.catalog.group_numbers(
+            "artist", ids.whole(new.catalog.groups("artist")["key"])
+        )
+        artists = np.where(artists == ids.UNKNOWN, artists, artists + old.catalog.size)
+        joint = learned.joint.renumbered(np.append(old_tracks, artists))
     tastes = np.append(learned.tastes, np.int32(-1))[old_tracks]
-    return Learned(learned.tracks.renumbered(old_tracks), artists, tastes)
+    return Learned(learned.tracks.renumbered(old_tracks), joint, tastes)
 
 
 def contents_of(learned: Learned) -> Contents:
-    artists = learned.artists.contents("artist_vectors") if learned.artists else {}
-    return {**learned.tracks.contents("track_vectors"), **artists, "tastes": learned.tastes}
+    joint = learned.joint.contents("joint_vectors") if learned.joint else {}
+    return {**learned.tracks.contents("track_vectors"), **joint, "tastes": learned.tastes}
 
 
 def _learn(model: Fitted, threads: int | None) -> Learned:
-    seed, by_artist = model.settings.seed, model.signals.playlist_artists
-    by_track = Incidence(model.index.tracks_of, model.index.playlists_of)
-    artists = factors.train(by_artist, _ARTIST_AXES, seed, threads) if by_artist else None
-    tracks = factors.train(by_track, _TRACK_AXES, seed, threads)
-    return Learned(tracks, artists, variety.tastes(tracks, seed))
+    seed, index, by_artist = model.settings.seed, model.index, model.signals.playlist_artists
+    sample = np.sort(
+        np.random.default_rng(seed).permutation(index.tracks_of.height)[:_ALS_PLAYLISTS]
+    )
+    held, size, joint = index.tracks_of.take(sample), model.catalog.size, None
+    tracks = factors.train(held, size, _TRACK_AXES, seed, threads)
+    if by_artist:
+        held = held.beside(by_artist.items_of.take(sample), size)
+        joint = factors.train(held, size + by_artist.holders_of.height, _JOINT_AXES, seed, threads)
+    return Learned(tracks, joint, variety.tastes(tracks, seed))
 
 
 def _folds(corpus: Playlists, rng: np.random.Generator) -> Iterator[tuple[Array, int]]:

@@ -13,7 +13,7 @@ from gpurec.scoring.method import Batch, Method, Ranked, Scope, in_pieces
 from gpurec.scoring.vectors import Vectors, quantised
 
 _SIZE = 64
-_WORDS_TO_SEE = 40_000_000  # a small corpus is passed over more often
+_WORDS_TO_SEE = 20_000_000  # a small corpus is passed over more often
 _MOST_TRACKS = 200_000
 _CELLS_PER_PRODUCT = 2**26
 _ROOM_FOR_SEEDS = 128  # the seeds themselves come first, and are passed over

@@ -2,6 +2,8 @@
 
 import codecs
 from collections import Counter
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -10,10 +12,14 @@ import pyarrow as pa
 
 from gpurec.data import ids
 from gpurec.data.parts import Part
+from gpurec.data.playlists import TRACK_COLUMNS
 from gpurec.data.readers import exports, json_lines, tables
 from gpurec.data.readers.options import NotPlaylistsError, ReadOptions
 from gpurec.data.readers.sources import Source
+from gpurec.data.rows import Rows, offsets_of
 from gpurec.errors import InputError, cause
+
+_TRACKS_IN_CACHE = 1_000
 
 
 class _Track(msgspec.Struct, gc=False):
@@ -53,9 +59,6 @@ class _Document(msgspec.Struct):
     playlists: list[_Playlist] | None = None
 
 
-_NO_TRACK = _Track("")
-
-
 def read(source: Source, options: ReadOptions) -> list[Part]:
     text = memoryview(source.read())
     text = text[len(codecs.BOM_UTF8) :] if bytes(text[:3]) == codecs.BOM_UTF8 else text
@@ -73,35 +76,35 @@ def read(source: Source, options: ReadOptions) -> list[Part]:
         raise NotPlaylistsError("JSON with no `playlists`")
     if any(playlist.items is not None for playlist in document.playlists):
         return [_account_export(document.playlists, source, options)]
-    return [_slice(document.playlists, options)] if document.playlists else []
+    return [_slice(document.playlists)] if document.playlists else []
 
 
-def _slice(playlists: list[_Playlist], options: ReadOptions) -> Part:
+def _slice(playlists: list[_Playlist]) -> Part:
     for number, playlist in enumerate(playlists):
         if playlist.pid is None or playlist.tracks is None:
             raise InputError(f"playlist {number + 1} has no `pid` or no `tracks`")
-    lists = [playlist.tracks or [_NO_TRACK] for playlist in playlists]
-    entries = [track for tracks in lists for track in tracks]
-    owners = np.repeat(np.arange(len(lists)), [len(tracks) for tracks in lists])
-    details = {
-        name: json_lines.to_array([getattr(playlist, name) for playlist in playlists]).take(owners)
-        for name in ("pid", "name", "description", "num_followers")
-    }
+    lengths = np.array([len(playlist.tracks or ()) for playlist in playlists])
+    entries = list(chain.from_iterable(playlist.tracks or () for playlist in playlists))
+    names = ("pid", "name", "description", "num_followers")
+    details = {name: json_lines.to_array(list(map(attrgetter(name), playlists))) for name in names}
 
     # Turning Python strings into columns is the main cost, so it is done once for each track.
     track_ids, items = ids.number(pa.array([track.track_uri for track in entries], pa.string()))
     first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(items), prepend=-1))
-    distinct = [msgspec.structs.astuple(entries[row]) for row in first_rows.tolist()]
-    described = {
-        name: pa.DictionaryArray.from_arrays(items, pa.array(values, pa.string()))
-        if name != "duration_ms"
-        else pa.array(values, pa.int64()).take(items)
-        for name, values in zip(_Track.__struct_fields__, zip(*distinct, strict=True), strict=True)
-        if name not in ("track_uri", "pos")
-    }
-    described["track_uri"] = pa.DictionaryArray.from_arrays(items, track_ids)
-    described["pos"] = pa.array([track.pos for track in entries], pa.int64())
-    return tables.to_part(pa.table(details | described), options)
+    distinct = [entries[row] for row in first_rows.tolist()]
+    blocks = range(0, len(distinct) + 1, _TRACKS_IN_CACHE)
+    tracks = pa.concat_tables(_columns(distinct[at : at + _TRACKS_IN_CACHE]) for at in blocks)
+    positions = pa.array([track.pos for track in entries], pa.int32())
+    rows = Rows(offsets_of(lengths), items)
+    tracks = tracks.add_column(0, "track_uri", track_ids)
+    return tables.of_numbered(pa.table(details), tracks, rows, positions)
+
+
+def _columns(tracks: list[_Track]) -> pa.Table:
+    names = [name for name in TRACK_COLUMNS if name in _Track.__struct_fields__]
+    return pa.table(
+        {n: pa.array(list(map(attrgetter(n), tracks)), TRACK_COLUMNS[n]) for n in names}
+    )
 
 
 def _account_export(playlists: list[_Playlist], source: Source, options: ReadOptions) -> Part:

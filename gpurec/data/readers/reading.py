@@ -29,7 +29,7 @@ from gpurec.errors import InputError, cause, counted, warn
 from gpurec.resources import check_fits, ordered_map, thread_count
 
 Data: TypeAlias = Any
-"""A path or a list of them, a frame, a sparse matrix, lists of ids, or `Playlists`."""
+"""A path or a list of them, a frame, a sparse matrix, lists of ids, `Playlists` or a model."""
 
 _READERS: dict[str, Callable[[Source, ReadOptions], Iterator[Task]]] = {
     **dict.fromkeys((".parquet", ".pq"), parquet.tasks),
@@ -43,8 +43,8 @@ _BYTES_PER_ROW = 24
 
 def read_playlists(data: Data, options: ReadOptions | None = None) -> Playlists:
     """Read playlists from anything that holds them; see docs/inputs.md."""
-    if isinstance(data, Playlists):
-        return data
+    if isinstance(own := getattr(data, "playlists", data), Playlists):  # a model has them too
+        return own
     options = options or ReadOptions()
     with local_copies(data) as copies, progress.task("Reading") as advance:
         reading = _Reading(options)

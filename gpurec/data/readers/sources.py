@@ -55,7 +55,8 @@ class Source:
         return pa.input_stream(stored, compression=compression)
 
     def read(self) -> pa.Buffer:
-        with self.open() as stream:
+        is_plain = not self.member and self.name.name == self.path.name and self.path.is_file()
+        with pa.memory_map(str(self.path)) if is_plain else self.open() as stream:
             if stream.seekable():
                 _check_size(stream.size())
                 return stream.read_buffer()

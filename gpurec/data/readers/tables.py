@@ -12,7 +12,7 @@ from gpurec.data import ids, parts, songs
 from gpurec.data.playlists import PLAYLIST_COLUMNS, TRACK_COLUMNS
 from gpurec.data.readers import columns
 from gpurec.data.readers.options import ReadOptions
-from gpurec.data.rows import Array
+from gpurec.data.rows import Array, Rows
 from gpurec.errors import InputError
 
 _NOT_TRACKS = {"episode": "spotify:episode:", "local file": "spotify:local:"}
@@ -60,6 +60,32 @@ def to_part(
         items,
         _positions(table),
         text_ids,
+        skipped,
+    )
+
+
+def of_numbered(
+    details: pa.Table, tracks: pa.Table, entries: Rows, positions: pa.Array
+) -> parts.Part:
+    """For a format that gives each playlist whole: `tracks` are in order of their first entry."""
+    pids, track_ids = (
+        ids.as_text(details["pid"]),
+        ids.spotify_uris(ids.as_text(tracks["track_uri"])),
+    )
+    if pids.null_count or track_ids.null_count:
+        raise InputError("a pid or a track_uri is empty")
+    skipped: Counter[str] = Counter()
+    is_track, owners = _count_non_tracks(track_ids, entries.items, skipped), entries.owners()
+    first_owners = np.zeros(len(tracks), np.int32)
+    first_owners[entries.items[::-1]] = owners[::-1]
+    return parts.Part(
+        _typed(details, "pid", pids, PLAYLIST_COLUMNS),
+        described := _typed(tracks, "track_uri", track_ids, TRACK_COLUMNS),
+        parts.precedence(described, pids, first_owners),
+        owners[is_track],
+        entries.items[is_track],
+        positions.fill_null(parts.NO_POSITION).to_numpy()[is_track],
+        frozenset({"track_uri", *(["pid"] if _is_text(details["pid"].type) else [])}),
         skipped,
     )
 

@@ -24,7 +24,7 @@ _LINE_BYTES = 64
 
 def kernel(function: Function) -> Function:
     """Called from Python."""
-    return cast("Function", cache.cached(partial(numba.njit, **_OPTIONS), numba.config, function))
+    return cast("Function", cache.cached(partial(numba.njit, **_OPTIONS), function))
 
 
 def step(function: Function) -> Function:

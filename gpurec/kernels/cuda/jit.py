@@ -50,7 +50,7 @@ _LAUNCHING = threading.Lock()
 def kernel(function: Callable[..., None]) -> Any:
     if SIMULATED:
         return numba.cuda.jit(function)
-    return cache.cached(partial(cuda.jit, max_registers=MOST_REGISTERS), cuda.config, function)
+    return cache.cached(partial(cuda.jit, max_registers=MOST_REGISTERS), function)
 
 
 def step(function: Function) -> Function:

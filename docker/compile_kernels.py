@@ -1,0 +1,12 @@
+"""Calls every CPU kernel once, which leaves it compiled in NUMBA_CACHE_DIR."""
+
+import warnings
+
+import gpurec
+
+warnings.simplefilter("ignore", gpurec.GpurecWarning)
+train, queries, answers = gpurec.split(gpurec.synth(200), "fraction")
+model = gpurec.fit(train, extras="ranker", device="cpu")
+for method in model.info()["methods"]:
+    gpurec.evaluate(answers, model.recommend(queries, method=method, device="cpu"))
+model.similar(device="cpu")
