@@ -81,6 +81,11 @@ def test_a_zip_of_all_layouts_shares_its_tracks(tmp_path):
     assert found == {"a": [ONE, TWO, THREE], "b": [THREE, ONE], "c": [TWO, ONE], "none": []}
 
 
+def test_a_row_of_totals_is_no_track(tmp_path):
+    with pytest.raises(gpurec.InputError, match="'Total' is not a Spotify URI"):
+        gpurec.read(saved(tmp_path, {"a.csv": NEWER + "Total,,,,,790500,\n"}))
+
+
 def test_names_that_clash_are_qualified(tmp_path):
     twice = json.dumps({"playlists": [{"name": "Run", "items": []}] * 2})
     saved(tmp_path, {"2023/Mix.csv": NEWER, "2024/Mix.csv": OLDER, "Playlist1.json": twice})

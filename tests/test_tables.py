@@ -45,6 +45,7 @@ SAME_AS_F = {
     "title.csv": "My playlists, 2024\n\n,\n" + CLEAN,
     "excel-hint.csv": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty-rows.csv": CLEAN.replace("p2,a\n", "\n,\n  \np2,a\n") + ",\n\n",
+    "joined.csv": CLEAN.replace("p3,a", "\ufeffpid,track_uri\np3,a"),
     "spaces.csv": CLEAN.replace(",", ", "),
     "spaces-and-quotes.csv": "".join(
         f'"{p}", "{t}"\n' for p, t in [("pid", "track_uri"), *long_rows(F)]

@@ -1,7 +1,9 @@
 """The command line. Commands only parse, call the Python API and print; each has a module."""
 
+import io
 import os
 import signal
+import sys
 import warnings
 from importlib import import_module
 from typing import Annotated, Any, NoReturn
@@ -91,6 +93,8 @@ def main() -> None:
         raise SystemExit(128 + number)  # unwinding removes drafts, which a plain kill would leave
 
     signal.signal(signal.SIGTERM, stop)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a title's letters
+        sys.stdout.reconfigure(errors="replace")
     # BLAS's idle threads spin, and gpurec brings threads of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app(prog_name="gpurec")

@@ -47,9 +47,9 @@ def tasks(source: Source, options: ReadOptions) -> Iterator[Task]:
     found = export or columns.of_file(layout.header, source, options)
 
     def convert(table: pa.Table, skipped: Counter[str]) -> list[Part]:
-        cells = {name: _cleaned(table[str(place)], name) for name, place in found.items()}
-        table = pa.table(cells)
-        table = exportify.as_playlist(table, source) if export else table
+        table = _without_headers(table, layout.header)
+        table = pa.table({name: _cleaned(table[str(place)]) for name, place in found.items()})
+        table = exportify.as_playlist(table, source, options, skipped) if export else table
         return [tables.to_part(table, options, skipped, typed=bool(export))]
 
     careful = options.skip_bad_rows or layout.padded or export
@@ -71,7 +71,7 @@ def whole_table(source: Source) -> pa.Table | None:
     names = {at: name for name, at in export.items()} if export else dict(enumerate(layout.header))
     parsed = _parse_strictly(source, layout, list(names), options)
     table = pa.concat_tables(table for table, _ in parsed)
-    return pa.table([_cleaned(column, "") for column in table.columns], list(names.values()))
+    return pa.table([_cleaned(column) for column in table.columns], list(names.values()))
 
 
 def only_cells(lines: list[str]) -> list[str]:
@@ -231,9 +231,18 @@ def _strict_rows(
             taken.clear()
 
 
-def _cleaned(cells: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
-    if name not in ("name", "description", "track_name", "artist_name", "album_name"):
-        cells = pc.ascii_trim(cells, " ")
-    cells = unescaped(cells)
+def _without_headers(table: pa.Table, header: list[str]) -> pa.Table:
+    """Files that were joined end to end repeat their header."""
+    repeats = None
+    for place in table.column_names:
+        same = pc.equal(pc.utf8_trim(table[place], " \ufeff"), header[int(place)].strip())
+        repeats = same if repeats is None else pc.and_(repeats, same)
+        if not pc.any(repeats).as_py():
+            return table
+    return table.filter(pc.invert(repeats))
+
+
+def _cleaned(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    cells = unescaped(pc.ascii_trim(cells, " "))
     empty = pc.equal(pc.binary_length(cells), 0)
     return pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells

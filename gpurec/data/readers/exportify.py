@@ -4,11 +4,13 @@ One family joins artists with `;` under an English header. The other gives artis
 joins with `, `, writes a comma in a name as `\\,`, and translates its header but not its order.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpurec.data import ids
 from gpurec.data.readers import columns, exports, tables
 from gpurec.data.readers.options import NotPlaylistsError, ReadOptions
 from gpurec.data.readers.sources import Source
@@ -48,7 +50,15 @@ def recognise(
     return found | ({"duration_ms": durations[0]} if durations else {})
 
 
-def as_playlist(table: pa.Table, source: Source) -> pa.Table:
+def as_playlist(
+    table: pa.Table, source: Source, options: ReadOptions, skipped: Counter[str]
+) -> pa.Table:
+    if "track_uri" in table.column_names:
+        uris = ids.spotify_uris(ids.whole(table["track_uri"]))
+        sound = pc.starts_with(uris, "spotify:").fill_null(True)
+        for stray in uris.filter(pc.invert(sound))[:1].to_pylist():
+            options.reject(skipped, f"{stray!r} is not a Spotify URI", sound.false_count)
+        table = table.filter(sound)
     names = table["artist_name"]
     if "artist_uri" in table.column_names:
         names = pc.replace_substring(pc.replace_substring(names, ", ", "\0"), "\\\0", ", ")
