@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperGroup, TyperOption
 
 from gpurec import __version__, progress
 from gpurec.cli import terminal
@@ -28,9 +28,9 @@ class _Commands(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         command = super().get_command(ctx, cmd_name)
         for parameter in command.params if command else ():
-            for flag in [flag for flag in parameter.opts if flag.startswith("--")][:1]:
-                parameter.envvar = f"GPUREC_{flag[2:].upper().replace('-', '_')}"
-                parameter.show_envvar = False
+            if isinstance(parameter, TyperOption):
+                name = parameter.opts[0].lstrip("-").upper().replace("-", "_")
+                parameter.envvar, parameter.show_envvar = f"GPUREC_{name}", False
         return command
 
     def invoke(self, ctx: Any) -> Any:

@@ -40,7 +40,7 @@ def prepare(voters: Voters, learned: Learned, matcher: Matcher, name: str) -> Me
 
 def _hedged(found: Array, evidence: Evidence, learned: Learned) -> Array:
     tracks, artists = keys.items_of(found), evidence.voters.signals.artists
-    seeds, artist_of = evidence.batch.seeds.lengths(), artists and artists.of_track
+    seeds, artist_of = evidence.batch.seeds.lengths(), artists.of_track if artists else None
     discounts = variety.discounts(tracks, seeds, learned.tastes, artist_of)
     return keys.sort_falling(keys.pack(keys.scores_of(found) * discounts, tracks))
 

@@ -142,10 +142,10 @@ def _sum_head(
             place += 1
         sums[track] = total
     cuda.syncthreads()
-    for place in range(first, end):
-        seed = queries.seeds.items[place]
+    for at in range(first, end):
+        seed = queries.seeds.items[at]
         if counts.row_of[seed] < 0:
-            _add_playlists_of(index, head, seed, np.int64(queries.weights[place]), sums)
+            _add_playlists_of(index, head, seed, np.int64(queries.weights[at]), sums)
     cuda.syncthreads()
 
 
