@@ -36,8 +36,10 @@ def shares_right(model, queries, k, sample, answers):
         places += len(best)
         for name, lists in answers.items():
             tracks, scores = best_of(*lists[row], seeds.indices, len(best))
-            close = np.isclose(scores, best[: len(scores)], rtol=1e-4, atol=0)
-            right[name] += np.sum(close & np.isclose(scores, exact[tracks], rtol=1e-4, atol=0))
+            # The peers sum in float32, which drifts past 1e-4 in a large corpus.
+            within = {"rtol": 1e-4 if name.startswith("gpurec") else 2e-3, "atol": 0}
+            close = np.isclose(scores, best[: len(scores)], **within)
+            right[name] += np.sum(close & np.isclose(scores, exact[tracks], **within))
     return Measured(0, 0, {name: count / max(places, 1) for name, count in right.items()})
 
 
