@@ -10,3 +10,4 @@ model = gpurec.fit(train, extras="ranker", device="cpu")
 for method in model.info()["methods"]:
     gpurec.evaluate(answers, model.recommend(queries, method=method, device="cpu"))
 model.similar(device="cpu")
+gpurec.read(gpurec.synth(5_000))  # only this many ids are numbered by a kernel

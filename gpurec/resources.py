@@ -84,5 +84,7 @@ def ordered_map(
 
 def at_once(threads: int | None, *jobs: Callable[[], Any]) -> list[Any]:
     """Each job's result. A thread that is free takes the next job."""
+    if min(thread_count(threads), len(jobs)) <= 1:
+        return [job() for job in jobs]
     with ThreadPoolExecutor(thread_count(threads)) as pool:
         return list(pool.map(operator.call, jobs))

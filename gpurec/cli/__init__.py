@@ -1,9 +1,5 @@
 """The command line. Commands only parse, call the Python API and print; each has a module."""
 
-import io
-import os
-import signal
-import sys
 import warnings
 from importlib import import_module
 from typing import Annotated, Any, NoReturn
@@ -12,7 +8,7 @@ import typer
 from typer.core import TyperGroup, TyperOption
 
 from gpurec import __version__, progress
-from gpurec.cli import terminal
+from gpurec.cli import process, terminal
 from gpurec.errors import GpurecError, GpurecWarning, cause
 
 _PANELS = {
@@ -89,12 +85,5 @@ for _panel, _names in _PANELS.items():
 
 
 def main() -> None:
-    def stop(number: int, _frame: object) -> NoReturn:
-        raise SystemExit(128 + number)  # unwinding removes drafts, which a plain kill would leave
-
-    signal.signal(signal.SIGTERM, stop)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a title's letters
-        sys.stdout.reconfigure(errors="replace")
-    # BLAS's idle threads spin, and gpurec brings threads of its own.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    process.prepare()
     app(prog_name="gpurec")

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gpurec import progress
 from gpurec.choices import CORPUS_FORMATS
-from gpurec.data import atomic, remote, slices, synthetic, writers
+from gpurec.data import atomic, ids, remote, slices, synthetic, writers
 from gpurec.data.playlists import Playlists
 from gpurec.data.readers import Data, Reading, ReadOptions, read_playlists
 from gpurec.errors import InputError, OutputError, check_choice
@@ -53,7 +53,7 @@ def synth(
     """MPD-shaped playlists: as a table, or written to a file or to a folder of JSON slices."""
     tables = synthetic.generate(playlists, seed, threads)
     if output is None:
-        return pa.concat_tables(map(writers.plain, tables))
+        return pa.concat_tables(map(ids.plain, tables))
     place = remote.place(output)
     layout = layout or ("parquet" if Path(place).suffix else "slices")
     check_choice("format", layout, CORPUS_FORMATS)
@@ -64,5 +64,5 @@ def synth(
         elif remote.is_file(place) or remote.files_under(place):
             raise OutputError(f"{place}: is not empty; slices go into a new folder")
         else:
-            slices.write(map(writers.plain, counted), place)
+            slices.write(map(ids.plain, counted), place)
     return None

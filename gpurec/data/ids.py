@@ -11,6 +11,8 @@ from gpurec.resources import at_once
 
 UNKNOWN = -1
 _ROWS_WORTH_THREADS = 100_000
+_ROWS_WORTH_A_KERNEL = 200_000
+_TEXTS = (pa.string(), pa.large_string())
 
 _SPOTIFY_ID = (
     r"^(?:https?://open\.spotify\.com/(?:intl-[\w-]+/)?{kind}/)?([0-9A-Za-z]{{22}})(?:\?.*)?$"
@@ -56,6 +58,17 @@ def spotify_uris(ids: pa.Array, kind: str = "track") -> pa.Array:
 
 def number(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     """The distinct values in order of appearance, and each value's place among them."""
+    if values.type in _TEXTS and len(values) >= _ROWS_WORTH_A_KERNEL:
+        from gpurec.data import numbering  # Numba is slow to import
+
+        texts = whole(values.cast(pa.large_string()))
+        present = texts.drop_null()
+        firsts, numbers = numbering.number(present)
+        if texts.null_count:
+            numbers, known = np.full(len(texts), UNKNOWN, np.int32), numbers
+            numbers[texts.is_valid().to_numpy(zero_copy_only=False)] = known
+        distinct = present if len(firsts) == len(present) else present.take(firsts)
+        return distinct.cast(values.type), numbers
     encoded = whole(pc.dictionary_encode(values))
     return encoded.dictionary, encoded.indices.fill_null(UNKNOWN).to_numpy()
 
@@ -113,6 +126,16 @@ def spread(values: pa.Array | pa.ChunkedArray, places: Array, distinct: bool = T
     if distinct:
         return pa.DictionaryArray.from_arrays(indices, values, safe=False)
     return values.dictionary_encode().take(indices)
+
+
+def plain(table: pa.Table) -> pa.Table:
+    """Without the dictionaries that `spread` leaves."""
+    kinds = (getattr(kind, "value_type", kind) for kind in table.schema.types)
+    columns = (
+        column.cast(kind) if pa.types.is_dictionary(column.type) else column
+        for column, kind in zip(table.columns, kinds, strict=True)
+    )
+    return pa.table(list(columns), table.column_names)
 
 
 def rows_at(table: pa.Table, rows: Array, threads: int | None = None) -> pa.Table:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +11,7 @@ import pyarrow as pa
 from gpurec.data import ids
 from gpurec.data.remote import Place
 from gpurec.data.rows import Array, Rows
+from gpurec.resources import at_once, ordered_map
 
 PLAYLIST_COLUMNS = {
     "name": pa.string(),
@@ -77,7 +80,16 @@ class Playlists:
         """The same playlists, where track `tracks[i]` has become track `i`."""
         numbers = np.full(len(self.tracks), ids.UNKNOWN, np.int32)
         numbers[tracks] = np.arange(len(tracks))
-        entries = Rows(self.entries.offsets, numbers[self.entries.items])
+        items = np.empty_like(self.entries.items)
+        spans = (span for _, span in self.entries.pieces())
+        at_once(
+            threads,
+            *(
+                partial(numbers.take, self.entries.items[s], out=items[s], mode="clip")
+                for s in spans
+            ),
+        )
+        entries = Rows(self.entries.offsets, items)
         return replace(self, tracks=ids.rows_at(self.tracks, tracks, threads), entries=entries)
 
     def compacted(self) -> "Playlists":
@@ -87,14 +99,12 @@ class Playlists:
         return self if held.all() else self.renumbered(np.flatnonzero(held))
 
     def tables(self) -> Iterator[pa.Table]:
-        """The standard long table, in pieces that hold whole playlists."""
-        first = 0
-        for rows, _ in self.entries.pieces():
-            yield self.take(np.arange(first, first + rows.height))._long_table()
-            first += rows.height
+        """The standard long table, in pieces of whole playlists, with its text in dictionaries."""
+        ends = np.cumsum([0, *(rows.height for rows, _ in self.entries.pieces())])
+        return ordered_map(lambda span: self.take(np.arange(*span))._long_table(), pairwise(ends))
 
     def to_arrow(self) -> pa.Table:
-        return pa.concat_tables(self.tables())
+        return pa.concat_tables(ordered_map(ids.plain, self.tables()))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
@@ -105,7 +115,15 @@ class Playlists:
         places = np.cumsum(lengths[owners] > 0) - 1
         places = pa.array(places, mask=lengths[owners] == 0)  # an empty playlist is one row
 
-        table = self.details.take(owners)
+        table = _encoded(self.details).take(owners)
         table = table.add_column(1, "pos", pa.array(self.entry_positions()).take(places))
-        tracks = self.tracks.take(pa.array(self.entries.items).take(places))
+        tracks = _encoded(self.tracks).take(pa.array(self.entries.items).take(places))
         return pa.table(table.columns + tracks.columns, table.column_names + tracks.column_names)
+
+
+def _encoded(table: pa.Table) -> pa.Table:
+    columns = (ids.whole(column) for column in table.columns)
+    return pa.table(
+        [own.dictionary_encode() if own.type == pa.string() else own for own in columns],
+        table.column_names,
+    )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -87,6 +88,14 @@ class Rows(NamedTuple):
         offsets, places = self.places(rows)
         return Rows(offsets, self.items[places])
 
+    def reordered(self, order: Array) -> "Rows":
+        """`take`, for about all the rows: as bytes, Arrow copies each in one go."""
+        buffers = [None, *map(pa.py_buffer, (self.offsets * self.items.itemsize, self.items))]
+        moved = pa.Array.from_buffers(pa.large_binary(), self.height, buffers).take(order)
+        offsets = offsets_of(self.lengths()[order])
+        items = np.frombuffer(moved.buffers()[2], self.items.dtype, offsets[-1])
+        return Rows(offsets, np.require(items, requirements="W"))
+
     def pieces(self, items: int = 1_000_000) -> Iterator[tuple["Rows", slice]]:
         """Runs of whole rows with about so many items, as views, and where those items are."""
         cuts = self.offsets.searchsorted(np.arange(items, len(self.items), items))
@@ -122,8 +131,8 @@ class Rows(NamedTuple):
         values = np.ones(len(self.items), bool) if values is None else values
         return csr_array((values, self.items, offsets), shape=(self.height, width))
 
-    def transposed(self, width: int) -> "Rows":
+    def transposed(self, width: int, threads: int | None = 1) -> "Rows":
         """For each item, the distinct rows that hold it, in rising order."""
-        columns = self.matrix(width).tocsc()
-        columns.sum_duplicates()
-        return Rows.of_matrix(columns)
+        from gpurec.data.transposing import transposed  # which imports this module
+
+        return transposed(self, width, threads)

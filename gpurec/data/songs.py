@@ -34,9 +34,9 @@ def folded(table: pa.Table, column: str) -> pa.Array:
 def folded_texts(texts: pa.Array) -> pa.Array:
     """`fold` for each. Nearly all are plain ASCII, which Arrow does without Python."""
     texts = texts.fill_null("")
-    special = pc.invert(pc.match_substring_regex(texts, r"^[!-~]+( [!-~]+)*$"))
+    special = pc.or_(pc.invert(pc.ascii_is_printable(texts)), pc.match_substring(texts, "  "))
     others = pa.array([fold(text) for text in texts.filter(special).to_pylist()], pa.string())
-    return pc.replace_with_mask(pc.ascii_lower(texts), special, others)
+    return pc.replace_with_mask(pc.ascii_lower(pc.ascii_trim_whitespace(texts)), special, others)
 
 
 def are_made_up(track_ids: pa.Array) -> Array:

@@ -3,6 +3,7 @@
 Text columns may come dictionary-encoded. Each distinct value is then escaped only once.
 """
 
+import gzip
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -18,7 +19,7 @@ from gpurec.data import atomic, ids, spreadsheet
 from gpurec.data.readers.sources import COMPRESSIONS, Source
 from gpurec.data.remote import Place
 from gpurec.errors import InputError
-from gpurec.resources import ordered_map
+from gpurec.resources import Item, ordered_map
 
 Writer = Callable[[Iterator[pa.Table], pa.NativeFile], None]
 
@@ -41,8 +42,13 @@ def write_together(files: Mapping[Place, Iterable[pa.Table]]) -> None:
 def opened(path: Place) -> Iterator[pa.NativeFile]:
     """A stream, compressed as the name says, that becomes the file if the block ends well."""
     compression = COMPRESSIONS.get(Path(path).suffix.lower())
-    with atomic.replacing(path) as draft, pa.output_stream(str(draft), compression) as stream:
-        yield stream
+    with atomic.replacing(path) as draft, pa.OSFile(str(draft), "wb") as file:
+        if compression == "gzip":  # Arrow's takes the highest level, at a third of the speed
+            stream = pa.PythonFile(gzip.GzipFile("", "wb", 1, file, mtime=0), "w")
+        else:
+            stream = pa.output_stream(file, compression)
+        with stream:
+            yield stream
 
 
 def writer_for(path: Place) -> Writer:
@@ -50,17 +56,6 @@ def writer_for(path: Place) -> Writer:
     if suffix not in _WRITERS:
         raise InputError(f"{path}: the name has to end in one of {', '.join(_WRITERS)}")
     return _WRITERS[suffix]
-
-
-def plain(table: pa.Table) -> pa.Table:
-    """Without dictionaries."""
-
-    def decode(column: pa.ChunkedArray) -> pa.ChunkedArray:
-        if not pa.types.is_dictionary(column.type):
-            return column
-        return column.cast(column.type.value_type)
-
-    return pa.table(list(map(decode, table.columns)), table.column_names)
 
 
 def parquet(
@@ -76,13 +71,14 @@ def parquet(
         write_statistics=numbers,
         store_schema=False,  # so that dictionaries are read back as plain text
     ) as file:
-        _in_background(lambda t: file.write_table(t, max(len(t), 1)), chain([first], tables))
+        in_background(lambda t: file.write_table(t, max(len(t), 1)), chain([first], tables))
         if footer:
             file.add_key_value_metadata(footer)
 
 
-def _in_background(work: Callable[[pa.Table], object], tables: Iterator[pa.Table]) -> None:
-    for _ in ordered_map(work, tables, 1):
+def in_background(write: Callable[[Item], object], items: Iterator[Item]) -> None:
+    """Each item is written while the next is made."""
+    for _ in ordered_map(write, items, 1):
         pass
 
 
@@ -110,7 +106,7 @@ def _delimited(separator: str) -> Writer:
             pyarrow.csv.write_csv(pa.table(cells, table.column_names), stream, options)
             is_first = False
 
-        _in_background(write_one, tables)
+        in_background(write_one, tables)
 
     return write_all
 
@@ -127,12 +123,12 @@ def _json_lines(tables: Iterator[pa.Table], stream: pa.NativeFile) -> None:
             pieces += [f'{"," if pieces else "{"}"{name}":', values.fill_null("null")]
         write_lines(pc.binary_join_element_wise(*pieces, "}\n", ""), stream)
 
-    _in_background(write_one, tables)
+    in_background(write_one, tables)
 
 
 def _m3u(tables: Iterator[pa.Table], stream: pa.NativeFile) -> None:
     stream.write(b"#EXTM3U\n")
-    for number, table in enumerate(map(plain, tables)):
+    for number, table in enumerate(map(ids.plain, tables)):
         if number or len(pc.unique(table.column(0))) > 1:
             raise InputError("an M3U file holds one playlist; name a folder, with --format m3u")
         for row in table.to_pylist():

@@ -57,8 +57,8 @@ def submit(
     run = (model if isinstance(model, Model) else load(model)).run(challenge, LENGTH, **options)
     atomic.check_apart(place, run.inputs())
 
-    with writers.opened(place) as stream:
-        stream.write(f"{_TEAM},{team.strip()},{email.strip()}\n".encode())
+    def chunks() -> Iterator[pa.Array]:
+        yield pa.array([f"{_TEAM},{team.strip()},{email.strip()}\n"])
         for queries, lists in run.lists():
             pids = ids.as_text(run.queries.pids.take(queries))
             for short in np.flatnonzero(lists.tracks.lengths() < LENGTH)[:1]:
@@ -68,8 +68,10 @@ def submit(
                 for odd in cells.filter(pc.match_substring_regex(cells, r'[,"\r\n]|^[=+@#-]'))[:1]:
                     raise InputError(f"the id {odd.as_py()!r} cannot stand in a submission")
             rows = pa.LargeListArray.from_arrays(lists.tracks.offsets, ids.as_text(tracks))
-            lines = pc.binary_join_element_wise(pids, ",", pc.binary_join(rows, ","), "\n", "")
-            writers.write_lines(lines, stream)
+            yield pc.binary_join_element_wise(pids, ",", pc.binary_join(rows, ","), "\n", "")
+
+    with writers.opened(place) as stream:
+        writers.in_background(lambda lines: writers.write_lines(lines, stream), chunks())
     return run.summary
 
 

@@ -9,7 +9,7 @@ from typing import Unpack
 import pyarrow as pa
 
 from gpurec.choices import FOLDER_FORMATS
-from gpurec.data import atomic, remote, writers
+from gpurec.data import atomic, ids, remote, writers
 from gpurec.data.readers import Data
 from gpurec.data.remote import Place
 from gpurec.errors import InputError, OutputError, check_choice
@@ -78,7 +78,7 @@ def _write_m3u_files(run: Run, folder: Place, overwrite: bool) -> None:
             if not overwrite:
                 raise OutputError(f"{file}: exists; --overwrite replaces it")
     for table in run:
-        for own in _each_list(writers.plain(table)):
+        for own in _each_list(ids.plain(table)):
             writers.write([own], files[own["pid"][0].as_py()])
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from numba.extending import register_jitable
 
 from gpurec.data.rows import Array
+from gpurec.jit import Int
 from gpurec.kernels.keys import LAST_ITEM
-from gpurec.kernels.structures import Int, Real
+from gpurec.kernels.structures import Real
 
 BUCKET_BITS = 8
 """Neighbouring tail tracks share a `b_j` in the bound, so that the table stays in cache."""

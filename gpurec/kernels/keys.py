@@ -8,7 +8,7 @@ import numpy as np
 
 from gpurec.data.rows import Array
 
-LAST_ITEM = 2**31 - 1
+LAST_ITEM = 2**32 - 1
 NO_ITEM = -1
 
 
@@ -24,12 +24,11 @@ def scores_of(keys: Array) -> Array:
 
 def items_of(keys: Array) -> Array:
     """`NO_ITEM` for a key of 0."""
-    items: Array = (LAST_ITEM - keys.astype(np.int32)) | -(keys == 0).astype(np.int32)
+    items: Array = ~keys.astype(np.int32)
     return items
 
 
 def sort_falling(keys: Array) -> Array:
-    keys = -keys
+    """Sorts in place, and gives a view."""
     keys.sort(axis=-1)
-    keys *= -1
-    return keys
+    return keys[..., ::-1]

@@ -11,6 +11,7 @@ WIDEST_HEAD = 2**16
 _HEAD_PER_ROOT_ENTRY = 13
 _COLUMNS_PER_PLAYLIST_WALKED = 1_000  # summing this much of a row costs as much as one playlist
 _COLUMNS_TO_BUILD_A_ROW = 3
+_CELLS_ALWAYS_ALLOWED = 2**28
 
 
 def head_width(index: Index) -> int:
@@ -27,7 +28,8 @@ def seeds_worth_a_row(index: Index, seeds: Array, width: int, most: int) -> Arra
     saving = (uses - 1) * walk - (uses + _COLUMNS_TO_BUILD_A_ROW) * width
     saving[index.popularity[distinct] >= 2**32] = 0
     # The cap on rows keeps a long job's memory at that of a short one.
-    best = np.argsort(-saving, kind="stable")[: min(most, width // 4 + 2)]
+    most = min(most, max(width // 4, _CELLS_ALWAYS_ALLOWED // max(width, 1)))
+    best = np.argsort(-saving, kind="stable")[:most]
     return np.sort(distinct[best[saving[best] > 0]]).astype(np.int32)
 
 

@@ -4,10 +4,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from gpurec.data.rows import Array, Rows
 
-Int: TypeAlias = Any
-"""In a kernel: an integer of whichever width and sign Numba infers."""
 Real: TypeAlias = Any
-"""Likewise a float32 or a float64."""
+"""In a kernel: a float32 or a float64, as Numba infers."""
 
 
 class Index(NamedTuple):

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpurec import __version__
+from gpurec import __version__, kernel_cache
 from gpurec.data import remote
 from gpurec.data.files import read, synth
 from gpurec.data.readers import ReadOptions, rapids
 from gpurec.errors import DeviceError, GpurecWarning
-from gpurec.kernels import cache
 from gpurec.model import indexing
 from gpurec.model.model import Model, fit
 from gpurec.resources import usable_cores, usable_memory
@@ -41,7 +40,7 @@ def doctor(device: str = "auto") -> list[Finding]:
         Finding("libraries", versions),
         Finding("extras", ", ".join(extras) or "none"),
         Finding("machine", f"{usable_cores()} cores, {usable_memory() / 2**30:.1f} GiB"),
-        Finding("kernel cache", cache.folder()),
+        Finding("kernel cache", kernel_cache.folder()),
     ]
     with warnings.catch_warnings(action="ignore", category=GpurecWarning):
         model = fit(synth(_PLAYLISTS), device="cpu")

@@ -48,26 +48,28 @@ def build(
         weights = _playlist_weights(corpus, settings, source)
         (built, order), ordered, *keyed = at_once(
             threads,
-            partial(index.build, corpus.entries, len(corpus.tracks), weights),
+            partial(index.build, corpus.entries, len(corpus.tracks), weights, threads),
             partial(signals.order_matters, corpus.entries),
             *(partial(groups.keyed, corpus.tracks, kind) for kind in groups.KINDS),
         )
         corpus = corpus.renumbered(order, threads)
         contents: dict[str, Any] = {"tracks_by_id": ids.inverse(order)}
+        by_kind = {
+            f"{kind}s": partial(
+                groups.by_popularity, corpus.tracks, kind, keys, of[order], built.popularity
+            )
+            for kind, (keys, of) in zip(groups.KINDS, keyed, strict=True)
+            if len(keys)
+        }
         grouped = {}
-        for kind, (keys, numbers) in zip(groups.KINDS, keyed, strict=True):
-            if len(keys):
-                of_track, table = groups.by_popularity(
-                    corpus.tracks, kind, keys, numbers[order], built.popularity
-                )
-                contents[f"{kind}s"], grouped[f"{kind}s"] = (
-                    table,
-                    (of_track, ids.whole(table["name"])),
-                )
+        for name, (of_track, table) in zip(
+            by_kind, at_once(threads, *by_kind.values()), strict=True
+        ):
+            contents[name], grouped[name] = table, (of_track, ids.whole(table["name"]))
         jobs = signals.jobs(corpus, built, grouped, ordered)
         if "artists" in grouped and "track_name" in corpus.tracks.column_names:
             names = ids.whole(corpus.tracks["track_name"])
-            jobs.append(partial(releases.contents, names, grouped["artists"][0]))
+            jobs.insert(0, partial(releases.contents, names, grouped["artists"][0]))
         contents |= ChainMap(*at_once(threads, *jobs))
     manifest = {
         "playlists": len(corpus),

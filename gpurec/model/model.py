@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gpurec import progress
 from gpurec.choices import MATCHERS
-from gpurec.data import folder, remote, writers
+from gpurec.data import folder, ids, remote
 from gpurec.data.playlists import Playlists
 from gpurec.data.readers import Data, Reading, ReadOptions, read_playlists
 from gpurec.data.readers.lists import read_pids
@@ -53,7 +53,7 @@ class Model(Fitted):
         self, queries: Data, k: int = 500, **options: Unpack[Options]
     ) -> Iterator[pa.Table]:
         """`recommend` in tables of whole lists, so that the result need not fit in memory."""
-        return map(writers.plain, self.run(queries, k, **options))
+        return map(ids.plain, self.run(queries, k, **options))
 
     def run(self, queries: Data, k: int = 500, **options: Unpack[Options]) -> Run:
         """`recommend`, checked but not yet started; its `summary` tells how it went."""
@@ -78,7 +78,7 @@ class Model(Fitted):
         self, tracks: Tracks | None = None, k: int = 10, **options: Unpack[Options]
     ) -> Iterator[pa.Table]:
         """`similar`, a block of songs at a time."""
-        return map(writers.plain, self.nearest(tracks, k, **options))
+        return map(ids.plain, self.nearest(tracks, k, **options))
 
     def nearest(
         self, tracks: Tracks | None = None, k: int = 10, **options: Unpack[Options]
@@ -232,4 +232,4 @@ def _check_room(rows: int, request: Request, streaming: str) -> None:
 
 
 def _joined(tables: Iterator[pa.Table], request: Request) -> pa.Table:
-    return pa.concat_tables(ordered_map(writers.plain, tables, request.threads))
+    return pa.concat_tables(ordered_map(ids.plain, tables, request.threads))

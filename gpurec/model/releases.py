@@ -3,9 +3,8 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 
-from gpurec.data import ids, songs
+from gpurec.data import ids, numbering, songs
 from gpurec.data.folder import Contents, Store
 from gpurec.data.rows import Array, scramble
 
@@ -14,15 +13,17 @@ _KINDS = (
     "deluxe|bonus|acoustic|demo|explicit|clean|radio|edition|re-?recorded"
 )
 _NOTE = rf" *[(\[][^)\]]*\b({_KINDS})\b[^)\]]*[)\]]| - [^-]*\b({_KINDS})\b.*$| (feat|ft)\. .*$"
+_START_OF_NOTE = r"[(\[]| - |t\. "  # looking for this first is several times faster
 
 
 def hashes(names: pa.Array, artists: Array) -> Array:
     """A hash of each track's song; 0 where its name or artist is missing."""
     distinct, codes = ids.number(names.fill_null(""))
     folded = songs.folded_texts(distinct)
-    bare = pc.replace_substring_regex(folded, _NOTE, "")
-    bare = pc.if_else(pc.equal(bare, ""), folded, bare).cast(pa.binary()).to_pylist()
-    by_name = np.fromiter(map(xxhash.xxh3_64_intdigest, bare), np.uint64, len(bare))
+    is_noted = pc.match_substring_regex(folded, _START_OF_NOTE)
+    bare = pc.replace_substring_regex(noted := folded.filter(is_noted), _NOTE, "")
+    by_name = numbering.hashes(folded)
+    by_name[np.asarray(is_noted)] = numbering.hashes(pc.if_else(pc.equal(bare, ""), noted, bare))
     is_named = pc.not_equal(folded, "").to_numpy(zero_copy_only=False)
     hashed: Array = (by_name[codes] ^ scramble(artists, 0)) * (is_named[codes] & (artists >= 0))
     return hashed

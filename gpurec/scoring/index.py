@@ -12,15 +12,17 @@ from gpurec.kernels.structures import Index
 UNWEIGHTED = np.empty(0, np.int64)
 
 
-def build(entries: Rows, tracks: int, playlist_weights: Array = UNWEIGHTED) -> tuple[Index, Array]:
+def build(
+    entries: Rows, tracks: int, playlist_weights: Array = UNWEIGHTED, threads: int | None = None
+) -> tuple[Index, Array]:
     """The index, and the tracks of `entries` in its order: falling popularity, then number."""
-    playlists_of = entries.transposed(tracks)
+    playlists_of = entries.transposed(tracks, threads)
     popularity = popularity_of(playlists_of, playlist_weights)
     if popularity.max(initial=0) > limits.TRACK_WEIGHT:
         raise InputError(f"a track's followers add up to over the limit of {limits.TRACK_WEIGHT:,}")
     order = np.argsort(-popularity, kind="stable")
-    playlists_of = Rows.of_matrix(playlists_of.matrix(entries.height)[order])
-    tracks_of = playlists_of.transposed(entries.height)
+    playlists_of = playlists_of.reordered(order)
+    tracks_of = playlists_of.transposed(entries.height, threads)
     return _index(tracks_of, playlists_of, playlist_weights, popularity[order]), order
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
+from gpurec.jit import Int, kernel, places_in, prefetch, prefetch_between, step
 from gpurec.kernels.arithmetic import (
     FULL_MARKS,
     bound_terms,
@@ -16,8 +17,7 @@ from gpurec.kernels.arithmetic import (
 )
 from gpurec.kernels.cpu import selection
 from gpurec.kernels.cpu.head import Counts, sum_head
-from gpurec.kernels.cpu.jit import kernel, places_in, prefetch, prefetch_between, step
-from gpurec.kernels.structures import Index, Int, Queries, Real, Split
+from gpurec.kernels.structures import Index, Queries, Real, Split
 
 _AHEAD = 8
 _SWEPT_PER_VISITED = 24  # zeroing this many weights in a row costs as much as one at random

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
+from gpurec.jit import Int, between, inlined, kernel, places_in, prefetch, step
 from gpurec.kernels.arithmetic import weight_of
-from gpurec.kernels.cpu.jit import between, inlined, kernel, places_in, prefetch, step
-from gpurec.kernels.structures import Index, Int, Queries
+from gpurec.kernels.structures import Index, Queries
 
 _AHEAD = 8
 _RUN = 256

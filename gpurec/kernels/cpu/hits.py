@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
-from gpurec.kernels.cpu.jit import kernel, places_in
+from gpurec.jit import kernel, places_in
 
 DEPTH = 500
 COUNTS = ("hits", "early_hits", "early_artists", "gain", "first_hit", "popularity")

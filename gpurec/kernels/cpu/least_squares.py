@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
-from gpurec.kernels.cpu.jit import between, inlined, kernel, places_in, prefetch, reordered
-from gpurec.kernels.structures import Int, Real
+from gpurec.jit import Int, between, inlined, kernel, places_in, prefetch, reordered
+from gpurec.kernels.structures import Real
 
 _STEPS = 4
 _AHEAD = 4

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
-from gpurec.kernels.cpu.jit import inlined, kernel, places_in
-from gpurec.kernels.structures import Int
+from gpurec.jit import Int, inlined, kernel, places_in
 
 
 class Limits(NamedTuple):

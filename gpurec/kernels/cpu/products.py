@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
+from gpurec.jit import Int, inlined, kernel, places_in, prefetch, step
 from gpurec.kernels.arithmetic import dot, value_of
 from gpurec.kernels.cpu import selection
-from gpurec.kernels.cpu.jit import inlined, kernel, places_in, prefetch, step
-from gpurec.kernels.structures import CHANNELS, Int, Term
+from gpurec.kernels.structures import CHANNELS, Term
 
 SPARE_SLOTS = 8
 """Items that nobody asked for add to these in turn, which needs no branch."""

@@ -7,9 +7,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gpurec.data.rows import Array
+from gpurec.jit import Int, between, inlined, step
 from gpurec.kernels.arithmetic import key_of, threshold_of
-from gpurec.kernels.cpu.jit import between, inlined, step
-from gpurec.kernels.structures import Int, Real
+from gpurec.kernels.structures import Real
 
 _RUN = 64  # items are tested a run at a time, into the bits of one word
 _LAST = np.uint64(_RUN - 1)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpurec.data.rows import Array
-from gpurec.kernels.cpu.jit import between, inlined, kernel
-from gpurec.kernels.structures import Forest, Int
+from gpurec.jit import Int, between, inlined, kernel
+from gpurec.kernels.structures import Forest
 
 TILE = 512
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
+from gpurec.jit import Int
 from gpurec.kernels.arithmetic import (
     FULL_MARKS,
     bound_terms,
@@ -23,7 +24,7 @@ from gpurec.kernels.cuda.selection import (
     set_excluded,
     take_count,
 )
-from gpurec.kernels.structures import Index, Int, Queries, Real, Split
+from gpurec.kernels.structures import Index, Queries, Real, Split
 
 
 class Counts(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from gpurec.kernels import cache
+from gpurec import kernel_cache
 
 if not hasattr(np, "row_stack"):  # numba-cuda 0.30 refers to it, and NumPy 2.5 removed it
     vars(np)["row_stack"] = np.vstack
@@ -50,7 +50,7 @@ _LAUNCHING = threading.Lock()
 def kernel(function: Callable[..., None]) -> Any:
     if SIMULATED:
         return numba.cuda.jit(function)
-    return cache.cached(partial(cuda.jit, max_registers=MOST_REGISTERS), function)
+    return kernel_cache.cached(partial(cuda.jit, max_registers=MOST_REGISTERS), function)
 
 
 def step(function: Function) -> Function:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
+from gpurec.jit import Int
 from gpurec.kernels.arithmetic import dot, key_of, value_of
 from gpurec.kernels.cuda.jit import LANES, TEAMS, THREADS, cuda, kernel, step
 from gpurec.kernels.cuda.selection import (
@@ -13,7 +14,7 @@ from gpurec.kernels.cuda.selection import (
     set_excluded,
     take_count,
 )
-from gpurec.kernels.structures import CHANNELS, Int, Term
+from gpurec.kernels.structures import CHANNELS, Term
 
 _FEW_ROWS = 4 * TEAMS
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
+from gpurec.jit import Int
 from gpurec.kernels.cuda.jit import THREADS, cuda, step
-from gpurec.kernels.structures import Int
 
 _DIGIT_BITS = 9
 _DIGITS = 1 << _DIGIT_BITS

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
@@ -10,10 +10,11 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from gpurec import kernel_cache
 from gpurec.data.rows import Array, Rows
-from gpurec.kernels import cache
-from gpurec.kernels.structures import Int
 
+Int: TypeAlias = Any
+"""In a kernel: an integer of whichever width and sign Numba infers."""
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they do without reference counts, which are atomic and slow.
@@ -24,7 +25,7 @@ _LINE_BYTES = 64
 
 def kernel(function: Function) -> Function:
     """Called from Python."""
-    return cast("Function", cache.cached(partial(numba.njit, **_OPTIONS), function))
+    return cast("Function", kernel_cache.cached(partial(numba.njit, **_OPTIONS), function))
 
 
 def step(function: Function) -> Function:
@@ -43,14 +44,35 @@ def reordered(function: Function) -> Function:
     return cast("Function", numba.njit(function, **freedoms, **_OPTIONS, **_NO_WRAPPERS))
 
 
+def read_only(array: Array, kind: type | None = None) -> Array:
+    """Numba would compile a kernel again for each layout and flag of an argument."""
+    view = np.ascontiguousarray(array, kind).view()
+    view.flags.writeable = False
+    return view
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [offset]), kind)
+
+
+@intrinsic
+def word_at(_typing: Any, array: Any, place: Any) -> Any:
+    """The eight bytes from `array[place]` on, as a uint64."""
+
+    def generate(context: Any, builder: Any, *call: Any) -> Any:
+        return builder.load(_address(context, builder, *call, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(array, place), generate
+
+
 @intrinsic
 def prefetch(_typing: Any, array: Any, place: Any) -> Any:
     """Ask for `array[place]` to be brought into cache. A place out of range does no harm."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
-        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+    def generate(context: Any, builder: Any, *call: Any) -> None:
+        address = _address(context, builder, *call, cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         declared = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
         builder.call(declared, [address, *map(cgutils.int32_t, (0, 3, 1))])

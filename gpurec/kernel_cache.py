@@ -14,8 +14,12 @@ from numba.core.caching import UserProvidedCacheLocator
 
 @cache
 def _digest() -> str:
-    kernels = Path(__file__).parent
-    sources = [*sorted(kernels.rglob("*.py")), kernels.parent / "data" / "rows.py"]
+    package = Path(__file__).parent
+    sources = [
+        *sorted(package.glob("kernels/**/*.py")),
+        package / "data/rows.py",
+        package / "jit.py",
+    ]
     return xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in sources))
 
 

@@ -1,0 +1,35 @@
+"""What a command may do to its own process, and a library may not do to its caller's."""
+
+import atexit
+import gc
+import io
+import os
+import signal
+import sys
+from importlib.util import find_spec
+from typing import NoReturn
+
+
+def prepare() -> None:
+    signal.signal(signal.SIGTERM, _stop)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a title's letters
+        sys.stdout.reconfigure(errors="replace")
+    # BLAS's idle threads spin, and gpurec brings threads of its own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Looking for cycles among the libraries' objects takes a fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    if not find_spec("cudf"):
+        sys.meta_path.insert(0, _WithoutPandas())
+
+
+def _stop(number: int, _frame: object) -> NoReturn:
+    raise SystemExit(128 + number)  # unwinding removes drafts, which a plain kill would leave
+
+
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed, which is slow. Only RAPIDS needs it."""
+
+    def find_spec(self, name: str, *_where: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("gpurec's commands do without pandas", name=name)

@@ -1,0 +1,80 @@
+"""A counting sort of a table's rows by playlist, which takes the table part by part."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpurec.data.parts import NO_POSITION, Part
+from gpurec.data.rows import Array, Rows
+from gpurec.jit import between, kernel, read_only
+
+
+class Numbered(NamedTuple):
+    """A part's rows in its own numbers, and what those stand for in the whole. All are int32."""
+
+    owners: Array
+    items: Array
+    positions: Array
+    """Empty where the part has none."""
+    playlists: Array
+    tracks: Array
+
+    @classmethod
+    def of(cls, part: Part, playlists: Array, tracks: Array) -> "Numbered":
+        positions = np.empty(0) if part.positions is None else part.positions
+        arrays = part.owners, part.items, positions, playlists, tracks
+        return cls(*(read_only(array, np.int32) for array in arrays))
+
+
+def count(parts: list[Numbered], playlists: int, tracks: int) -> tuple[Array, Array]:
+    """Each playlist's length, and marks for the tracks that some row holds."""
+    lengths, held = np.zeros(playlists, np.int64), np.zeros(tracks, bool)
+    for part in parts:
+        _count(part, lengths, held)
+    return lengths, held
+
+
+def place(parts: list[Numbered], numbers: Array, entries: Rows, positions: Array) -> bool:
+    """Moves the parts' rows to `entries`, in order of `pos` and then of arrival.
+
+    Tracks get their `numbers`. True if `positions`, which may be empty, say nothing but the order.
+    """
+    free = entries.offsets[:-1].copy()
+    while parts:
+        part = parts.pop(0)
+        _place(
+            part._replace(tracks=read_only(numbers[part.tracks])), free, entries.items, positions
+        )
+    pieces = entries.pieces() if len(positions) else ()
+    plain = [_sort_by_position(rows, positions[span]) for rows, span in pieces]
+    return all(plain)
+
+
+@kernel
+def _count(part: Numbered, lengths: Array, held: Array) -> None:
+    for row in between(0, len(part.items)):
+        lengths[np.uint32(part.playlists[np.uint32(part.owners[row])])] += 1
+        held[np.uint32(part.tracks[np.uint32(part.items[row])])] = True
+
+
+@kernel
+def _place(part: Numbered, free: Array, items: Array, positions: Array) -> None:
+    for row in between(0, len(part.items)):
+        playlist = np.uint32(part.playlists[np.uint32(part.owners[row])])
+        at = np.uint64(free[playlist])
+        free[playlist] += 1
+        items[at] = part.tracks[np.uint32(part.items[row])]
+        if len(positions):
+            positions[at] = part.positions[row] if len(part.positions) else NO_POSITION
+
+
+def _sort_by_position(entries: Rows, positions: Array) -> bool:
+    """Sorts both in place. True if each position is then just the entry's place in its row."""
+    ordinals = entries.ordinals()
+    if np.array_equal(positions, ordinals):
+        return True
+    if ((positions[1:] < positions[:-1]) & (ordinals[1:] > 0)).any():
+        order = np.argsort((entries.owners().astype(np.int64) << 32) + positions, kind="stable")
+        entries.items[:], positions[:] = entries.items[order], positions[order]
+    np.copyto(positions, ordinals, "unsafe", where=positions == NO_POSITION)
+    return bool(np.array_equal(positions, ordinals))
