@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import xxhash
 
@@ -14,7 +15,7 @@ import gpurec
 from gpurec import InputError, OutputError
 from gpurec.data import folder
 from tests.conftest import finish, start
-from tests.corpora import F, contents, lists, with_genres
+from tests.corpora import F, contents, lists, track_row, with_genres
 
 FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
 
@@ -112,6 +113,10 @@ def test_format_1_opens_whole(tmp_path):
         found = model.recommend(["t1", "t8"], 10, method=method)["track_uri"].to_pylist()
         # Another kind of processor may round a matcher's features differently.
         assert found == expected or (method in model.matchers and len({*found} - {*expected}) < 2)
+    live = pa.Table.from_pylist([track_row(5) | {"pid": 0, "track_uri": "unknown"}])
+    others = model.recommend(live, method="popular", distinct_songs=True)["track_uri"].to_pylist()
+    assert "t1" in others
+    assert "t0" not in others
     job = shutil.copytree(FORMAT_1 / "job", tmp_path / "job")
     before = files_of(job)
     assert gpurec.recommend(model, {"q": ["t1", "t8"]}, job, 10).rows == 10

@@ -41,6 +41,12 @@ def test_a_long_column_with_gaps_is_numbered_as_arrow_does():
     assert np.array_equal(numbers, texts.dictionary_encode().indices.fill_null(-1))
 
 
+def test_many_ids_are_looked_up_in_a_large_vocabulary():
+    known, asked = np.arange(0, 600_000, 2), np.arange(300_000)[::-1]
+    found = ids.look_up(pa.array(asked, mask=asked == 0).cast(pa.string()), pa.array(known))
+    assert np.array_equal(found, np.where((asked % 2 == 0) & (asked > 0), asked // 2, -1))
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize(("height", "width"), [(1, 1), (5, 40), (30_000, 50), (30_000, 9_000)])
 def test_transposing_sorts_and_drops_repeats(height, width, threads):

@@ -77,6 +77,9 @@ def look_up(ids: pa.Array, vocabulary: pa.Array) -> Array:
     """Each id's place in a vocabulary of distinct ids, or `UNKNOWN`."""
     if ids.type != vocabulary.type:
         ids, vocabulary = ids.cast(pa.string()), vocabulary.cast(pa.string())
+    if min(len(ids), len(vocabulary)) >= _ROWS_WORTH_A_KERNEL:
+        codes = number(pa.chunked_array([vocabulary, ids]))[1][len(vocabulary) :]
+        return np.where(codes < len(vocabulary), codes, UNKNOWN)
     # Hashing the shorter side keeps the table in cache.
     if len(ids) >= len(vocabulary):
         found: Array = pc.index_in(ids, vocabulary).fill_null(UNKNOWN).to_numpy()

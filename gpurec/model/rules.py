@@ -134,7 +134,9 @@ class Rules:
         unmatched = pc.if_else(numbers == ids.UNKNOWN, plain, None)
         uris = pc.if_else(given.is_valid(), None, ids.whole(table["artist_uri"]))
         names = pc.if_else(given.is_valid(), None, ids.whole(table["artist_name"]))
-        surely = pc.match_substring_regex(unmatched, r"^spotify:artist:|spotify\.com/.*artist/")
+        surely = pc.match_substring_regex(
+            unmatched.drop_null(), r"^spotify:artist:|spotify\.com/.*artist/"
+        )
         if (
             pc.coalesce(uris, names).null_count < len(table)
             or surely.true_count

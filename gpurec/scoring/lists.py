@@ -61,10 +61,14 @@ class Lister:
 
     def _usual_depth(self, sample: Batch) -> int:
         """Deep enough for most queries, since a second fetch costs as much as the first."""
-        ranked = self._method(sample, self.k * _DEEPER)
-        own = np.count_nonzero(ranked.tracks >= 0, axis=1)
-        reached = np.where(own < self.k, 0, self._assemble(sample, ranked).reached)
-        return int(1.1 * np.clip(np.quantile(reached, 0.97), self.k, self.k * _DEEPER**2)) + 1
+        depth = 2 * self.k
+        while True:
+            ranked = self._method(sample, depth)
+            own = np.count_nonzero(ranked.tracks >= 0, axis=1)
+            needed = np.quantile(np.minimum(self._assemble(sample, ranked).reached, own), 0.97)
+            if needed < depth or depth > self.k * _DEEPER:
+                return int(1.05 * max(needed, self.k)) + 1
+            depth *= _DEEPER
 
     def _attempt(self, batch: Batch, depth: int) -> tuple[Taken, Array]:
         """The lists that this depth gives, and the queries for which it was too shallow."""

@@ -1,6 +1,5 @@
 """Lists of tracks or artists, as rules give them, and lists of pids."""
 
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -77,10 +76,11 @@ def _of_file(source: Source) -> pa.Table:
         and (table := delimited.whole_table(source)) is not None
     ):
         return _recognised(table)
-    lines = [line.strip() for line in re.split(r"[\r\n]+", str(source.read(), "utf-8-sig"))]
-    lines = [line for line in lines if line and not line.startswith("#")]
+    text = str(source.read(), "utf-8-sig").replace("\r", "\n")
+    lines = pc.utf8_trim_whitespace(pc.split_pattern([text], "\n").flatten())
+    lines = lines.filter(pc.and_not(pc.not_equal(lines, ""), pc.starts_with(lines, "#")))
     if source.suffix in (".csv", ".tsv"):
-        lines = delimited.only_cells(lines)
+        lines = delimited.only_cells(lines.to_pylist())
     return pa.table({"id": lines})
 
 
