@@ -15,7 +15,7 @@ from gpurec.data.spill import Spill
 from gpurec.errors import InputError, counted, warn
 from gpurec.resources import ordered_map
 
-_LEAST_TRACKS_TO_FOLD = 3_000_000
+_LEAST_TRACKS_TO_FOLD = {False: 3_000_000, True: 500_000}  # by whether memory is to be spared
 
 
 class Collector:
@@ -31,11 +31,11 @@ class Collector:
         self._precedence = np.empty(0, np.int64)
         self._numbers = np.empty(0, np.int32)
         """The number of each row of `_tracks`."""
-        self._spill = Spill(spill)
+        self._spill, self._least_to_fold = Spill(spill), _LEAST_TRACKS_TO_FOLD[spill]
 
     def add(self, part: Part, file: str = "", argument: str = "") -> None:
         """Take a part of `file`, which the user named, or which was found under `argument`."""
-        if self._waiting > max(_LEAST_TRACKS_TO_FOLD, 2 * len(self._tracks)):
+        if self._waiting > max(self._least_to_fold, 2 * len(self._tracks)):
             self._fold()
         self._parts.append(part)
         self._origins.append((file, argument))

@@ -48,6 +48,8 @@ def run(workload):
     if not (many := workload.folder / "more-queries.parquet").exists():
         apart(more_queries, workload.options, many)
     cosine = ["-k", k, "--method", "cosine", "--device", "cpu", "-o", job]
+    command("recommend", model, queries, *cosine)  # compiles
+    shutil.rmtree(job)
     short = show("a job of the queries, cosine", command("recommend", model, queries, *cosine))
     shutil.rmtree(job)
     long = command("recommend", model, many, *cosine)

@@ -56,6 +56,8 @@ def read_playlists(data: Data, options: ReadOptions | None = None) -> Playlists:
         finally:
             reading.close()
         playlists = reading.finish(", ".join(map(str, places(data) or ["the input"])))
+        if options.spill and playlists.files:  # Arrow would hold on to it for the whole run
+            pa.default_memory_pool().release_unused()
         return replace(playlists, files=tuple(map(copies.origin, playlists.files)))
 
 
