@@ -55,7 +55,7 @@ class Device(ABC):
     def sums_at(self, matrix: Rows, width: int, rows: Array, weights: Array, items: Array) -> Array:
         """`sums[q, m, c]` adds `weights[q, n, c]` over the `rows[q, n]` that hold `items[q, m]`.
 
-        There are `CHANNELS` weights. A row or an item of -1 is a gap, whose sums mean nothing.
+        There are `CHANNELS` weights. A row or an item of -1 is a gap, whose sums are 0.
         """
 
     @abstractmethod

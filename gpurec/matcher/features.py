@@ -5,6 +5,7 @@ name is `signal.measure`. Stored trees refer to features by name, so a name keep
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -76,12 +77,16 @@ class Pairs:
         yield "query.popularity", usual / np.float32(self._index.tracks_of.height)
         yield "popularity.over_seeds", self._count / usual
 
-    def _of_neighbors(self) -> Features:
-        near, voters, root = self._evidence.neighbors, self._voters, np.sqrt(self._count)
+    @cached_property
+    def _by_neighbors(self) -> list[Array]:
+        near, voters = self._evidence.neighbors, self._voters
         scales = voters.length_scales(voters.playlists)[near.items]
         mean = near.similarity / self._seeds
         weights = voters.votes(near, 1.5), voters.votes(near, 4), mean / scales, mean * scales
-        votes, sharp, overlap, walk = self._at_tracks(self._index.tracks_of, near, weights)
+        return self._at_tracks(self._index.tracks_of, near, weights)
+
+    def _of_neighbors(self) -> Features:
+        (votes, sharp, overlap, walk), root = self._by_neighbors, np.sqrt(self._count)
         yield "neighbors.votes", votes
         yield "neighbors.relative", _relative(votes)
         yield "neighbors.per_count", _relative(votes / self._count)
@@ -90,7 +95,7 @@ class Pairs:
         yield "neighbors.cosine", overlap / root
         yield "neighbors.overlap_per_count", overlap / self._count
         yield "neighbors.walk_per_root", _relative(walk / root)
-        yield from _confidence("neighbors", near)
+        yield from _confidence("neighbors", self._evidence.neighbors)
 
     def _of_other_voters(self) -> Features:
         evidence, voters = self._evidence, self._voters
@@ -152,6 +157,7 @@ class Pairs:
                 yield f"{name}.for_artist", votes
                 yield f"{name}.artist_lift", votes / everyone
                 yield f"{name}.through_artist", _relative(votes * share)
+        yield from self._of_kin("artist", groups, artists, share)
         if self._learned.joint is not None:
             yield from self._of_joint_vectors(self._learned.joint, artists)
 
@@ -181,6 +187,24 @@ class Pairs:
         yield "album.seeds", seeds
         yield "album.track_share", share
         yield "album.expected", seeds / self._shown * share
+        batch, distinct = self._evidence.batch, self._evidence.seed_albums.rows.lengths()
+        yield "query.album_variety", self._each_query(distinct) / self._shown
+        sizes = self._voters.derived("sizes", groups, groups.tracks_of.lengths)[albums]
+        yield "album.size", sizes.astype(np.float32)
+        if self._signals.passages is not None:
+            rows, recency = self._evidence.by_recency(batch.albums)
+            yield "order.same_album", self._among(groups, Weighted(rows, recency**3), albums)
+        yield from self._of_kin("album", groups, albums, share)
+
+    def _of_kin(self, kind: str, groups: Groups, own: Array, share: Array) -> Features:
+        """What the candidates of one artist or album get between them, and each one's part."""
+        itself = self._identity(groups)
+        supports = [_relative(self._by_neighbors[0]), _relative(keys.scores_of(self._pool))]
+        sums = self._at(itself, itself.height, own, supports, own)
+        for name, support, total in zip(("votes", "blend"), supports, sums, strict=True):
+            yield f"{kind}.{name}", total
+            yield f"{kind}.part_of_{name}", support / total.clip(_TINY, None)
+        yield f"{kind}.votes_by_share", sums[0] * share
 
     def _of_vectors(self, vectors: Vectors, seeds: Rows, wanted: dict[str, Array]) -> Features:
         """Under each name: how much the queries that these seeds make prefer those items."""

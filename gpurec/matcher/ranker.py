@@ -11,7 +11,7 @@ from gpurec.matcher import forest
 from gpurec.matcher.examples import Examples
 from gpurec.matcher.forest import Tree
 
-_MOST_TREES = 300
+_MOST_TREES = 500
 _HITS_PER_LEAF = 2_000
 _CHECKED = 2_000
 
@@ -24,12 +24,12 @@ def train(examples: Examples, seed: int, cpu: Device) -> Forest:
     learning = examples.take(~held) if stops_early else examples
     scale = learning.weights.mean()
     trainer = HistGradientBoostingClassifier(
-        learning_rate=0.08,
+        learning_rate=0.06,
         max_iter=_MOST_TREES if stops_early else 30,
         max_leaf_nodes=int(np.clip(learning.is_hidden.sum() // _HITS_PER_LEAF, 6, 48)),
         min_samples_leaf=200,
         l2_regularization=20,
-        max_features=0.4,
+        max_features=0.2,
         early_stopping=bool(stops_early),
         n_iter_no_change=20,
         random_state=seed,

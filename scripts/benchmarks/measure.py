@@ -57,10 +57,10 @@ def command(*arguments, repeats=1):
     """A whole gpurec command, from start to exit."""
 
     def once():
-        process, peak = start(*arguments), 0
+        process, peak, started = start(*arguments), 0, time.monotonic()
         while process.poll() is None:
             peak = max(peak, _peak(process))
-            time.sleep(0.01)
+            time.sleep(min(0.01 + (time.monotonic() - started) / 500, 0.2))
         if process.returncode:
             sys.exit(f"gpurec {arguments[0]} failed: {process.stderr.read()}")
         return peak
