@@ -65,7 +65,7 @@ def check_fits(needed: float, memory: int | str | None, work: str) -> None:
 
 
 def ordered_map(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None, ahead: int = 1
 ) -> Iterator[Result]:
     """`map` on threads. It runs only a few items ahead of its consumer, to bound memory."""
     workers = thread_count(threads)
@@ -74,7 +74,7 @@ def ordered_map(
     try:
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > workers:
+            if len(running) >= workers + ahead:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

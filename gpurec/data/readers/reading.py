@@ -39,6 +39,7 @@ _READERS: dict[str, Callable[[Source, ReadOptions], Iterator[Task]]] = {
 }
 _DOCUMENTS_WORTH_PROCESSES = 4
 _BYTES_PER_ROW = 24
+_TASKS_AHEAD = 8  # so that decoding goes on while the collector folds
 
 
 def read_playlists(data: Data, options: ReadOptions | None = None) -> Playlists:
@@ -149,7 +150,8 @@ class _Reading:
                 self._files |= {source.path: None} if source else {}
             return str(source or argument), argument, parts
 
-        return ordered_map(perform, self._jobs(data, paths), self._options.threads)
+        ahead = 1 if self._options.spill else _TASKS_AHEAD
+        return ordered_map(perform, self._jobs(data, paths), self._options.threads, ahead)
 
     def add(self, part: Part, file: str, argument: str) -> None:
         self._parts.append(part)
