@@ -25,7 +25,11 @@ _LINE_BYTES = 64
 
 def kernel(function: Function) -> Function:
     """Called from Python."""
-    return cast("Function", kernel_cache.cached(partial(numba.njit, **_OPTIONS), function))
+    compiled = kernel_cache.cached(partial(numba.njit, **_OPTIONS), function)
+    if load := getattr(compiled._cache, "_load_overload", None):
+        # Numba would first set up its whole compiler, which takes a third of a short command.
+        compiled._cache.load_overload = load
+    return cast("Function", compiled)
 
 
 def step(function: Function) -> Function:
@@ -51,7 +55,7 @@ def read_only(array: Array, kind: type | None = None) -> Array:
     return view
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
+def _address(kind: Any, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
     return builder.bitcast(builder.gep(data, [offset]), kind)
@@ -62,7 +66,7 @@ def word_at(_typing: Any, array: Any, place: Any) -> Any:
     """The eight bytes from `array[place]` on, as a uint64."""
 
     def generate(context: Any, builder: Any, *call: Any) -> Any:
-        return builder.load(_address(context, builder, *call, ir.IntType(64).as_pointer()), align=1)
+        return builder.load(_address(ir.IntType(64).as_pointer(), context, builder, *call), align=1)
 
     return types.uint64(array, place), generate
 
@@ -72,7 +76,7 @@ def prefetch(_typing: Any, array: Any, place: Any) -> Any:
     """Ask for `array[place]` to be brought into cache. A place out of range does no harm."""
 
     def generate(context: Any, builder: Any, *call: Any) -> None:
-        address = _address(context, builder, *call, cgutils.voidptr_t)
+        address = _address(cgutils.voidptr_t, context, builder, *call)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         declared = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
         builder.call(declared, [address, *map(cgutils.int32_t, (0, 3, 1))])

@@ -65,7 +65,10 @@ def check_fits(needed: float, memory: int | str | None, work: str) -> None:
 
 
 def ordered_map(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None, ahead: int = 1
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int | None = None,
+    ahead: int = 1,
 ) -> Iterator[Result]:
     """`map` on threads. It runs only a few items ahead of its consumer, to bound memory."""
     workers = thread_count(threads)
