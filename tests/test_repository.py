@@ -48,6 +48,13 @@ def test_links_between_pages_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
+def test_the_chart_shows_the_figures_in_the_docs(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    from benchmarks import chart
+
+    assert (ROOT / "docs/comparison.svg").read_text("utf-8") == chart.draw()
+
+
 def test_imports_point_down():
     for level, layer in enumerate(LAYERS):
         for file in (ROOT / "gpurec" / layer).rglob("*.py"):
