@@ -220,10 +220,8 @@ def test_dask_gives_the_same_rows_though_a_worker_is_killed(files, tmp_path):
 
     import distributed
 
-    queries, job = (
-        {pid: [f"t{pid % 180}", f"t{pid % 7}"] for pid in range(30_000)},
-        tmp_path / "job",
-    )
+    queries = {pid: [f"t{pid % 180}", f"t{pid % 7}"] for pid in range(30_000)}
+    job = tmp_path / "job"
     local = {
         "host": "127.0.0.1",
         "dashboard_address": None,

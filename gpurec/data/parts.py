@@ -35,11 +35,9 @@ class Part:
         typed = {"pid": playlists.pids, "track_uri": playlists.track_ids}
         tracks = playlists.tracks.set_column(0, "track_uri", ids.as_text(playlists.track_ids))
         details = playlists.details.set_column(0, "pid", ids.as_text(playlists.pids))
-        lengths, items, positions = (
-            playlists.entries.lengths(),
-            playlists.entries.items,
-            playlists.positions,
-        )
+        lengths = playlists.entries.lengths()
+        items = playlists.entries.items
+        positions = playlists.positions
         if kept is not None and not kept.all():
             rows = np.repeat(kept, lengths)
             details, lengths, items = details.filter(kept), lengths[kept], items[rows]

@@ -63,10 +63,8 @@ class Job:
         run = self._run
 
         def write(queries: Array, lists: Lists) -> None:
-            file, pids = (
-                self._folder.file_of(queries[0] // self._size),
-                run.queries.pids.take(queries),
-            )
+            file = self._folder.file_of(queries[0] // self._size)
+            pids = run.queries.pids.take(queries)
             parts.write(file, run.model, run.request.method, pids, lists, run.summary.device)
 
         scored = run.each(map(self._queries, missing))

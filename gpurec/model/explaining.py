@@ -79,10 +79,8 @@ def _votes(
     model: Fitted, evidence: Evidence, track: int, method: str
 ) -> tuple[dict[str, float], Array]:
     """A voting method's score, divided among its signals; and what each playlist gave of it."""
-    playlists, scale = (
-        model.index.playlists_of.row(track),
-        blend.scales(evidence, method)[track] / ONE,
-    )
+    playlists = model.index.playlists_of.row(track)
+    scale = blend.scales(evidence, method)[track] / ONE
     by_signal, by_playlist = {}, np.zeros(len(playlists))
     for name, term in blend.terms(evidence, method).items():
         rows, parts = _parts_of(term, track)

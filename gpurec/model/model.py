@@ -170,10 +170,8 @@ def fit(
     """
     chosen = blend if isinstance(blend, Mapping | None) else read_blend(Path(blend))
     extras = tuple(sorted({extras} if isinstance(extras, str) else set(extras)))
-    settings, options = (
-        Settings(weight or "none", extras, seed, dict(chosen or {})),
-        ReadOptions(**reading),
-    )
+    settings = Settings(weight or "none", extras, seed, dict(chosen or {}))
+    options = ReadOptions(**reading)
     Request(device=device)
     if output is not None:
         folder.check_replaceable(remote.place(output))

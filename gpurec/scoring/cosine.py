@@ -30,20 +30,16 @@ def prepare_for_songs(scope: Scope) -> Method:
     device, index = scope.device, scope.index
     held, xp = device.resident(index), device.xp
     scales = index.inverse_norms if scope.eligible is None else index.inverse_norms * scope.eligible
-    scales, kind = (
-        device.put(scales.astype(np.float32)),
-        np.uint32 if index.popularity[0] < 2**32 else np.int64,
-    )
+    scales = device.put(scales.astype(np.float32))
+    kind = np.uint32 if index.popularity[0] < 2**32 else np.int64
 
     def rank(batch: Batch, depth: int) -> Ranked:
         own = index.playlists_of.take(batch.seeds.items)
         copies = index.playlist_weights[own.items] if len(index.playlist_weights) else 1
         playlists, copies = device.put(own), device.put(np.full(len(own.items), copies, kind))
         term = Term(held.tracks_of, xp.empty(0, np.uint16), playlists, copies)
-        units, excluded = (
-            device.put(index.inverse_norms[batch.seeds.items]),
-            device.put(batch.excluded),
-        )
+        units = device.put(index.inverse_norms[batch.seeds.items])
+        excluded = device.put(batch.excluded)
         found = device.top([term], scales, units, excluded, min(depth, len(scales)))
         return Ranked.of_keys(device.get(found), "cosine")
 

@@ -60,11 +60,9 @@ class Batch:
             if song_of is None or not len(song_of)
             else Rows(seeds.offsets, song_of[seeds.items])
         )
-        salts, is_start, titles = (
-            np.zeros(count, np.uint64),
-            np.zeros(count, bool),
-            pa.repeat("", count),
-        )
+        salts = np.zeros(count, np.uint64)
+        is_start = np.zeros(count, bool)
+        titles = pa.repeat("", count)
         return cls(seeds, seeds, salts, none, none, none, none, is_start, titles, songs)
 
     @property

@@ -71,10 +71,8 @@ def run(workload):
     shutil.rmtree(folder)
 
     for name, file in (("every column", workload.file("train")), ("ids only", workload.ids_only())):
-        peer, own = (
-            show(f"pandas and SciPy, {name}", apart(with_pandas, file)),
-            apart(fitting, file),
-        )
+        peer = show(f"pandas and SciPy, {name}", apart(with_pandas, file))
+        own = apart(fitting, file)
         if peer.result != own.result:
             sys.exit("pandas and gpurec disagree")
         show(f"gpurec.fit, {name}", own, beside(own, peer, "that"))

@@ -39,12 +39,10 @@ def on_dask(workers, model, queries, k, output):
 
 
 def run(workload):
-    model, queries, k, job = (
-        workload.model(),
-        workload.file("queries"),
-        workload.k,
-        workload.scratch / "job",
-    )
+    model = workload.model()
+    queries = workload.file("queries")
+    k = workload.k
+    job = workload.scratch / "job"
     if not (many := workload.folder / "more-queries.parquet").exists():
         apart(more_queries, workload.options, many)
     cosine = ["-k", k, "--method", "cosine", "--device", "cpu", "-o", job]

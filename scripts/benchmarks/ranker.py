@@ -10,8 +10,6 @@ def run(workload):
     show(
         "fit --with ranker", command("fit", workload.file("train"), "--with", "ranker", "-o", model)
     )
-    peer, measured = (
-        cosine.fastest_exact(task),
-        apart(cosine.ours, model, *rest, "auto", "ranker", None, 1),
-    )
+    peer = cosine.fastest_exact(task)
+    measured = apart(cosine.ours, model, *rest, "auto", "ranker", None, 1)
     show("ranker", measured, beside(measured, peer, "that peer"))

@@ -54,10 +54,8 @@ def ours(model):
 
 def run(workload):
     model = workload.model()
-    peers, own = (
-        {name: apart(peer, name, model) for name in ("implicit", "similaripy")},
-        apart(ours, model),
-    )
+    peers = {name: apart(peer, name, model) for name in ("implicit", "similaripy")}
+    own = apart(ours, model)
     for name, measured in peers.items():
         if not np.allclose(np.concatenate(measured.result), np.concatenate(own.result), rtol=1e-4):
             sys.exit(f"{name} and gpurec disagree")

@@ -19,10 +19,8 @@ class Workload:
         """The split's `train`, `queries` or `answers`."""
         file = (self.options.split or self.folder) / f"{name}.parquet"
         if not file.exists():
-            size, corpus = (
-                self.options.playlists + self.options.queries,
-                self.scratch / "all.parquet",
-            )
+            size = self.options.playlists + self.options.queries
+            corpus = self.scratch / "all.parquet"
             command("synth", "-n", size, "--seed", self.options.seed, "-o", corpus)
             command("split", corpus, "--queries", self.options.queries, "-o", self.folder)
             corpus.unlink()

@@ -108,10 +108,8 @@ def test_random_corpora_match_the_reference(cosine, head, weighted, simulated):
         queries = skewed(seed, playlists=4 if simulated else 30, longest=6) | {"empty": []}
         followers = {pid: int(rng.choice([1, 1, 2, 300])) if weighted else 1 for pid in corpus}
         reference = Reference([corpus[pid] for pid in corpus for _ in range(followers[pid])])
-        k, denied = (
-            int(rng.choice([1, 3, 5, 20, 200])),
-            reference.tracks[seed % 3 :: 7][: seed % 2 * 99],
-        )
+        k = int(rng.choice([1, 3, 5, 20, 200]))
+        denied = reference.tracks[seed % 3 :: 7][: seed % 2 * 99]
 
         table = long_table(corpus, num_followers=followers)
         rows = cosine(

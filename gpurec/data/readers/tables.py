@@ -68,10 +68,8 @@ def of_numbered(
     details: pa.Table, tracks: pa.Table, entries: Rows, positions: pa.Array
 ) -> parts.Part:
     """For a format that gives each playlist whole: `tracks` are in order of their first entry."""
-    pids, track_ids = (
-        ids.as_text(details["pid"]),
-        ids.spotify_uris(ids.as_text(tracks["track_uri"])),
-    )
+    pids = ids.as_text(details["pid"])
+    track_ids = ids.spotify_uris(ids.as_text(tracks["track_uri"]))
     if pids.null_count or track_ids.null_count:
         raise InputError("a pid or a track_uri is empty")
     skipped: Counter[str] = Counter()
