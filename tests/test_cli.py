@@ -43,8 +43,10 @@ def test_results_go_to_stdout_and_the_summary_to_stderr(fitted):
 
 
 def test_k_is_10_on_screen_and_500_in_a_file(named):
-    assert len(named("recommend m --title gym").out.splitlines()) == 11
-    named("recommend m -o r.parquet --track", "Artist 0 - Song 1")
+    shown = named("recommend m --title gym")
+    assert len(shown.out.splitlines()) == 11
+    assert "fewer than" not in shown.err
+    assert "fewer than 500" in named("recommend m -o r.parquet --track", "Artist 0 - Song 1").err
     assert len(pq.read_table("r.parquet")) == 179
 
 

@@ -12,7 +12,7 @@ Tables = Annotated[
 
 def evaluate(
     answers: Annotated[str, Argument(metavar="ANSWERS", help="The hidden tracks.")],
-    recs: Annotated[list[str], Argument(metavar="RECS...", help="Long tables, or submissions.")],
+    recs: Annotated[list[str], Argument(metavar="RECS", help="Long tables, or submissions.")],
     catalog: Annotated[
         list[str] | None,
         Option(metavar="DATA", help="The training playlists or model, for artists and popularity."),

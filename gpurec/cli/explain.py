@@ -17,7 +17,7 @@ def explain(
     model: options.ModelPath,
     song: Annotated[str, Argument(metavar="SONG", help="The recommended track: an id or a name.")],
     queries: Annotated[
-        list[str] | None, Argument(metavar="[QUERIES]...", help="The playlist that it is for.")
+        list[str] | None, Argument(metavar="QUERIES", help="The playlist that it is for.")
     ] = None,
     pid: Annotated[str | None, Option(help="Which of the queries.")] = None,
     track: options.Seeds = None,

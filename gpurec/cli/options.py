@@ -20,7 +20,7 @@ def one_of(names: Sequence[str], *flags: str, **more: Any) -> Any:
 
 
 Data = Annotated[
-    list[str], Argument(metavar="DATA...", help="Files, folders, globs, archives, URLs or a model.")
+    list[str], Argument(metavar="DATA", help="Files, folders, globs, archives, URLs or a model.")
 ]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A folder that `fit` wrote.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

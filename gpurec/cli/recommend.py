@@ -13,7 +13,7 @@ _JOBS = "Jobs, with -o DIR/"
 def recommend(
     model: options.ModelPath,
     queries: Annotated[
-        list[str] | None, Argument(metavar="[QUERIES]...", help="The playlists to continue.")
+        list[str] | None, Argument(metavar="QUERIES", help="The playlists to continue.")
     ] = None,
     output: Annotated[
         str | None,
@@ -74,17 +74,17 @@ def recommend(
         **options.rules(allow, deny, max_per_artist, distinct_songs),
         **options.reading(column, skip_bad_rows, threads, memory),
     }
+    k = (10 if output is None else 500) if k is None else k
     loaded = gpurec.load(model)
     asked: Any = loaded.query(track or (), title) if is_one_off else options.files(queries)
     if output is not None:
         job: dict[str, Any] = {"overwrite": overwrite, "shard": shard, "scheduler": scheduler}
-        k = 500 if k is None else k
         done = gpurec.recommend(
             loaded, asked, output, k, folder_format=folder_format, **job, **chosen
         )
-        terminal.summary(done, output)
+        terminal.summary(done, k, output)
         return
-    run = loaded.run(loaded.playlists if own else asked, 10 if k is None else k, **chosen)
+    run = loaded.run(loaded.playlists if own else asked, k, **chosen)
     for table in run:
         terminal.arrow_table(table.drop_columns("pid") if is_one_off else table)
-    terminal.summary(run.summary)
+    terminal.summary(run.summary, k)

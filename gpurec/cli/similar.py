@@ -10,7 +10,7 @@ from gpurec.errors import InputError, counted
 def similar(
     model: options.ModelPath,
     tracks: Annotated[
-        list[str] | None, Argument(metavar="[TRACK]...", help="Ids, links or 'artist - song'.")
+        list[str] | None, Argument(metavar="TRACK", help="Ids, links or 'artist - song'.")
     ] = None,
     every: Annotated[bool, Option("--all", help="For every song of the model.")] = False,
     output: Annotated[

@@ -31,4 +31,4 @@ def submit(
         threads=threads,
         memory=memory,
     )
-    terminal.summary(done, output)
+    terminal.summary(done, output=output)

@@ -62,7 +62,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
     if any(header):
         line(laid_out(cells[0]), bold=True)
-    typer.echo("\n".join(map(laid_out, cells[1:])))
+    if len(cells) > 1:
+        typer.echo("\n".join(map(laid_out, cells[1:])))
 
 
 def text_tables(tables: Iterable["TextTable"]) -> None:
@@ -80,7 +81,7 @@ def arrow_table(results: "pa.Table") -> None:
     table(names, zip(*(results[name].to_pylist() for name in names), strict=True))
 
 
-def summary(run: "Summary", output: str | None = None) -> None:
+def summary(run: "Summary", k: int = 0, output: str | None = None) -> None:
     for match in run.rules:
         note(str(match))
     if run.waiting_parts:
@@ -89,6 +90,8 @@ def summary(run: "Summary", output: str | None = None) -> None:
             "still to come."
         )
         return
+    if run.rows < run.queries * k:
+        note(f"Some lists have fewer than {k:,} tracks: the model has no more that they may hold.")
     note(
         f"{counted(run.rows, 'row')} for {counted(run.queries, 'playlist')}"
         f"{f' in {output}' if output else ''}: {run.method} on {run.device}, {run.seconds:.2f} s; "

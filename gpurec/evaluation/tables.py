@@ -92,7 +92,7 @@ def _digits(metric: str) -> int:
 
 def _with_interval(scores: Mapping[str, Any], metric: str) -> str:
     if scores[metric] is None:
-        return "needs a catalogue"
+        return "needs --catalog"
     mean, bounds = f"{scores[metric]:.{_digits(metric)}f}", scores["intervals"].get(metric)
     return f"{mean} ±{(bounds[1] - bounds[0]) / 2:.{min(_digits(metric), 3)}f}" if bounds else mean
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
-_PANEL, _LABELS, _LONGEST_BAR, _ROW = 430, 175, 190, 26
+_PANEL, _LABELS, _LONGEST_BAR, _ROW = 440, 200, 180, 26
 _STYLE = "text{font:13px sans-serif;fill:#1f2937}.title{font-weight:600}"
 
 

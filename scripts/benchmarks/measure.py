@@ -38,10 +38,10 @@ def apart(function, *arguments):
 
 def _with_peak(function, *arguments):
     warnings.simplefilter("ignore")
-    return function(*arguments)._replace(peak=_peak(psutil.Process()))
+    return function(*arguments)._replace(peak=peak_of(psutil.Process()))
 
 
-def _peak(process):
+def peak_of(process):
     if sys.platform != "linux":
         return process.memory_info().rss
     status = Path(f"/proc/{process.pid}/status").read_text()
@@ -59,7 +59,7 @@ def command(*arguments, repeats=1):
     def once():
         process, peak, started = start(*arguments), 0, time.monotonic()
         while process.poll() is None:
-            peak = max(peak, _peak(process))
+            peak = max(peak, peak_of(process))
             time.sleep(min(0.01 + (time.monotonic() - started) / 500, 0.2))
         if process.returncode:
             sys.exit(f"gpurec {arguments[0]} failed: {process.stderr.read()}")
