@@ -232,7 +232,7 @@ def test_rows_may_lie_anywhere(order, rows_per_part):
     table = gpurec.read(with_genres(30)).to_arrow()[:120]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("gpurec.data.readers.objects._ROWS_PER_PART", rows_per_part)
-        patch.setattr(collector, "_LEAST_TRACKS_TO_FOLD", 10)
+        patch.setattr(collector, "_LEAST_TRACKS_TO_FOLD", {False: 10, True: 10})
         assert gpurec.read(table.take(order)).to_arrow() == table
 
 
