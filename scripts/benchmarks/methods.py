@@ -33,34 +33,40 @@ def rule_files(model, folder):
     return Measured(0)
 
 
-def run(workload):
-    model, queries, k, _ = task = cosine.task_of(workload)
-    peer, plain = cosine.fastest_exact(task), {}
-    for method in ("popular", "random", "cosine", "title", "neighbors", "blend"):
-        plain[method] = measured = apart(
-            cosine.ours, *task, "cpu", method, None, 3 if method == "cosine" else 1
-        )
-        show(method, measured, beside(measured, peer, "that peer"))
-
-    folder = workload.scratch
-    apart(rule_files, model, folder)
+def under_rules(model, queries, k, method, rounds, folder):
+    """The rules take turns, and each keeps its best time, since the differences are small."""
     rules = {
+        "no rule": {},
         "deny 1% of tracks and artists": {"deny": [folder / "tracks.txt", folder / "artists.txt"]},
         "allow half the tracks": {"allow": folder / "half.txt"},
         "distinct songs": {"distinct_songs": True},
         "10 tracks an artist": {"max_per_artist": 10},
         "2 tracks an artist": {"max_per_artist": 2},
     }
-    for method in ("cosine", "blend"):
-        for name, options in rules.items():
-            measured = apart(
-                cosine.ours, *task, "cpu", method, options, 3 if method == "cosine" else 1
-            )
-            show(
-                f"{method}, {name}",
-                measured,
-                f"{measured.seconds / plain[method].seconds - 1:+.0%}",
-            )
+    loaded, asked = gpurec.load(model), gpurec.read(queries)
+
+    def seconds(options):
+        loaded.device("cpu").forget("split")
+        return timed(
+            lambda: [*loaded.run(asked, k, method=method, device="cpu", **options).lists()]
+        ).seconds
+
+    best = np.min([list(map(seconds, rules.values())) for _ in range(rounds)], axis=0)
+    return Measured(0, 0, dict(zip(rules, best, strict=True)))
+
+
+def run(workload):
+    model, queries, k, _ = task = cosine.task_of(workload)
+    peer = cosine.fastest_exact(task)
+    for method in ("popular", "random", "cosine", "title", "neighbors", "blend"):
+        measured = apart(cosine.ours, *task, "cpu", method, None, 3 if method == "cosine" else 1)
+        show(method, measured, beside(measured, peer, "that peer"))
+
+    apart(rule_files, model, workload.scratch)
+    for method, rounds in (("cosine", 4), ("blend", 2)):
+        times = apart(under_rules, model, queries, k, method, rounds, workload.scratch).result
+        for name, seconds in times.items():
+            show(f"{method}, {name}", Measured(seconds), f"{seconds / times['no rule'] - 1:+.0%}")
 
     for method in ("cosine", "blend"):
         warm = apart(one_at_a_time, model, queries, k, method)
