@@ -16,7 +16,7 @@ def prepare() -> None:
         sys.stdout.reconfigure(errors="replace")
     # BLAS's idle threads spin, and gpurec brings threads of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Looking for cycles among the libraries' objects takes a fifth of a short command.
+    # Looking for cycles among the libraries' objects slows a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     if not find_spec("cudf"):

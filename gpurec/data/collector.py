@@ -99,9 +99,8 @@ class Collector:
         kept = fullest_rows(details, numbers, len(pids))
         if len(details) > len(pids) and "name" in details.column_names:
             self._check_titles(details, kept[numbers], starts)
-        return self._typed(details.take(kept), "pid", PLAYLIST_COLUMNS), np.split(
-            numbers, starts[1:-1]
-        )
+        joined = self._typed(details.take(kept), "pid", PLAYLIST_COLUMNS)
+        return joined, np.split(numbers, starts[1:-1])
 
     def _check_titles(self, details: pa.Table, kept: Array, starts: Array) -> None:
         """A pid with two titles in two files is most likely two playlists."""

@@ -133,12 +133,13 @@ def spread(values: pa.Array | pa.ChunkedArray, places: Array, distinct: bool = T
 
 def plain(table: pa.Table) -> pa.Table:
     """Without the dictionaries that `spread` leaves."""
-    kinds = (getattr(kind, "value_type", kind) for kind in table.schema.types)
-    columns = (
-        column.cast(kind) if pa.types.is_dictionary(column.type) else column
-        for column, kind in zip(table.columns, kinds, strict=True)
-    )
-    return pa.table(list(columns), table.column_names)
+
+    def decode(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if not pa.types.is_dictionary(column.type):
+            return column
+        return column.cast(column.type.value_type)
+
+    return pa.table(list(map(decode, table.columns)), table.column_names)
 
 
 def rows_at(table: pa.Table, rows: Array, threads: int | None = None) -> pa.Table:

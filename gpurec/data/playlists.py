@@ -31,6 +31,8 @@ TRACK_COLUMNS = {
 }
 COLUMNS = ("pid", "pos", *PLAYLIST_COLUMNS, "track_uri", *TRACK_COLUMNS)
 
+_PIECES_AT_ONCE = 2  # one writer takes them, so more would only wait in memory
+
 
 @dataclass(frozen=True)
 class Playlists:
@@ -101,7 +103,8 @@ class Playlists:
     def tables(self) -> Iterator[pa.Table]:
         """The standard long table, in pieces of whole playlists, with its text in dictionaries."""
         ends = np.cumsum([0, *(rows.height for rows, _ in self.entries.pieces())])
-        return ordered_map(lambda span: self.take(np.arange(*span))._long_table(), pairwise(ends))
+        spans = (np.arange(*span) for span in pairwise(ends))
+        return ordered_map(lambda span: self.take(span)._long_table(), spans, _PIECES_AT_ONCE)
 
     def to_arrow(self) -> pa.Table:
         return pa.concat_tables(ordered_map(ids.plain, self.tables()))

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from gpurec.data.rows import Array, Rows, offsets_of
-from gpurec.jit import Int, kernel, places_in, prefetch, read_only
+from gpurec.jit import Int, between, kernel, places_in, prefetch, read_only
 from gpurec.resources import at_once, thread_count
 
 _AHEAD = 24
@@ -35,7 +35,7 @@ def transposed(rows: Rows, width: int, threads: int | None) -> Rows:
 
 @kernel
 def _count(rows: Rows, first: Int, end: Int, counts: Array) -> None:
-    for place in range(np.uint64(rows.offsets[first]), np.uint64(rows.offsets[end])):
+    for place in between(rows.offsets[first], rows.offsets[end]):
         counts[np.uint32(rows.items[place])] += 1
 
 

@@ -43,7 +43,7 @@ def opened(path: Place) -> Iterator[pa.NativeFile]:
     """A stream, compressed as the name says, that becomes the file if the block ends well."""
     compression = COMPRESSIONS.get(Path(path).suffix.lower())
     with atomic.replacing(path) as draft, pa.OSFile(str(draft), "wb") as file:
-        if compression == "gzip":  # Arrow's takes the highest level, at a third of the speed
+        if compression == "gzip":  # Arrow's takes the highest level, which is slow
             stream = pa.PythonFile(gzip.GzipFile("", "wb", 1, file, mtime=0), "w")
         else:
             stream = pa.output_stream(file, compression)

@@ -13,7 +13,7 @@ _KINDS = (
     "deluxe|bonus|acoustic|demo|explicit|clean|radio|edition|re-?recorded"
 )
 _NOTE = rf" *[(\[][^)\]]*\b({_KINDS})\b[^)\]]*[)\]]| - [^-]*\b({_KINDS})\b.*$| (feat|ft)\. .*$"
-_START_OF_NOTE = r"[(\[]| - |t\. "  # looking for this first is several times faster
+_START_OF_NOTE = r"[(\[]| - |t\. "  # most names can then skip the slow pattern
 
 
 def hashes(names: pa.Array, artists: Array) -> Array:
