@@ -93,7 +93,11 @@ def look_up(ids: pa.Array, vocabulary: pa.Array) -> Array:
 
 def taken(values: pa.Array, places: Array) -> pa.Array:
     """Null where a place is `UNKNOWN`."""
-    return values.take(pa.array(places, mask=places == UNKNOWN))
+    return values.take(_with_nulls(places))
+
+
+def _with_nulls(places: Array) -> pa.Array:
+    return pa.array(places, mask=places == UNKNOWN if places.min(initial=0) == UNKNOWN else None)
 
 
 def order(ids: pa.Array) -> Array:
@@ -122,13 +126,15 @@ def inverse(permutation: Array) -> Array:
 
 
 def spread(values: pa.Array | pa.ChunkedArray, places: Array, distinct: bool = True) -> pa.Array:
-    """`values.take(places)`, with text left in a dictionary that repeats nothing."""
-    values, indices = whole(values), pa.array(places.astype(np.int32, copy=False))
+    """`taken`, with text left in a dictionary that repeats nothing."""
+    values = whole(values)
     if not pa.types.is_string(values.type):
-        return values.take(indices)
-    if distinct:
-        return pa.DictionaryArray.from_arrays(indices, values, safe=False)
-    return values.dictionary_encode().take(indices)
+        return taken(values, places)
+    if not distinct:
+        values, codes = number(values)
+        places = np.append(codes, np.int32(UNKNOWN))[places]
+    indices = _with_nulls(places.astype(np.int32, copy=False))
+    return pa.DictionaryArray.from_arrays(indices, values, safe=False)
 
 
 def plain(table: pa.Table) -> pa.Table:

@@ -115,18 +115,16 @@ class Playlists:
     def _long_table(self) -> pa.Table:
         lengths = self.entries.lengths()
         owners = np.repeat(np.arange(len(self)), np.maximum(lengths, 1))
-        places = np.cumsum(lengths[owners] > 0) - 1
-        places = pa.array(places, mask=lengths[owners] == 0)  # an empty playlist is one row
+        is_entry = lengths[owners] > 0  # an empty playlist is one row
+        places = np.where(is_entry, np.cumsum(is_entry) - 1, ids.UNKNOWN)
+        tracks = np.append(self.entries.items, np.int32(ids.UNKNOWN))[places]
 
-        table = _encoded(self.details).take(owners)
-        table = table.add_column(1, "pos", pa.array(self.entry_positions()).take(places))
-        tracks = _encoded(self.tracks).take(pa.array(self.entries.items).take(places))
-        return pa.table(table.columns + tracks.columns, table.column_names + tracks.column_names)
+        def spread(table: pa.Table, rows: Array, id_name: str) -> dict[str, pa.Array]:
+            return {n: ids.spread(table[n], rows, n == id_name) for n in table.column_names}
 
-
-def _encoded(table: pa.Table) -> pa.Table:
-    columns = (ids.whole(column) for column in table.columns)
-    return pa.table(
-        [own.dictionary_encode() if own.type == pa.string() else own for own in columns],
-        table.column_names,
-    )
+        details = spread(self.details, owners, "pid")
+        leading = {
+            "pid": details.pop("pid"),
+            "pos": ids.taken(pa.array(self.entry_positions()), places),
+        }
+        return pa.table(leading | details | spread(self.tracks, tracks, "track_uri"))

@@ -16,6 +16,8 @@ from gpurec.resources import Item, Result
 Held = TypeVar("Held")
 Search = Callable[[Queries, int], Array]
 """Takes queries on the host and k. Gives k keys for each, in falling order, on the host."""
+Nearest = Callable[[Array, int], Array]
+"""The same for queries that are one track each."""
 
 
 class Device(ABC):
@@ -39,6 +41,10 @@ class Device(ABC):
     @abstractmethod
     def cosine(self, index: Index, eligible: Array | None, seeds: Array) -> Search:
         """Prepare exact cosine for a batch with these seeds, repeats included."""
+
+    @abstractmethod
+    def nearest(self, index: Index, eligible: Array | None) -> Nearest:
+        """Prepare the cosine of single tracks with all others; `b_j` is rounded to float32."""
 
     # The rest take and give this device's own arrays.
 

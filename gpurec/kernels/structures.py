@@ -54,10 +54,7 @@ class Term(NamedTuple):
     """A uint16 for each item of the matrix, or empty where all are 1."""
     rows: Rows
     weights: Array
-    """For each of `rows`, 0 or more: int64, or uint32 if every sum fits that, which is faster.
-
-    A row of weight 0 is not looked at.
-    """
+    """For each of `rows`, 0 or more: an int64. A row of weight 0 is not looked at."""
 
 
 CHANNELS = 4

@@ -21,7 +21,7 @@ from gpurec.scoring.blocks import Blocks
 from gpurec.scoring.lists import Lister, Lists
 from gpurec.scoring.method import Batch, Scope
 
-_ROWS_PER_BLOCK = 1_000_000
+_ROWS_PER_BLOCK = 8_000_000  # names are written once a block, and cost more than the search
 _ROWS_PER_PLAYLIST = 4
 _BYTES_PER_ROW = 1_000
 

@@ -7,7 +7,7 @@ With `n_j` the playlists that hold track j, `b_j = n_j ** -0.5`, and `c_ij` thos
 import numpy as np
 
 from gpurec.data.rows import Rows
-from gpurec.kernels.structures import Index, Queries, Term
+from gpurec.kernels.structures import Index, Queries
 from gpurec.scoring.method import Batch, Method, Ranked, Scope
 
 _USUAL_SCALE = 2.0**30
@@ -27,21 +27,11 @@ def prepare(scope: Scope) -> Method:
 
 def prepare_for_songs(scope: Scope) -> Method:
     """For queries of one seed each, which share no rows of counts: a plain walk is faster."""
-    device, index = scope.device, scope.index
-    held, xp = device.resident(index), device.xp
-    scales = index.inverse_norms if scope.eligible is None else index.inverse_norms * scope.eligible
-    scales = device.put(scales.astype(np.float32))
-    kind = np.uint32 if index.popularity[0] < 2**32 else np.int64
+    search = scope.device.nearest(scope.index, scope.eligible)
 
     def rank(batch: Batch, depth: int) -> Ranked:
-        own = index.playlists_of.take(batch.seeds.items)
-        copies = index.playlist_weights[own.items] if len(index.playlist_weights) else 1
-        playlists, copies = device.put(own), device.put(np.full(len(own.items), copies, kind))
-        term = Term(held.tracks_of, xp.empty(0, np.uint16), playlists, copies)
-        units = device.put(index.inverse_norms[batch.seeds.items])
-        excluded = device.put(batch.excluded)
-        found = device.top([term], scales, units, excluded, min(depth, len(scales)))
-        return Ranked.of_keys(device.get(found), "cosine")
+        found = search(batch.seeds.items, min(depth, len(scope.index.popularity)))
+        return Ranked.of_keys(found, "cosine")
 
     return rank
 

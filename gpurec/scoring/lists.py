@@ -40,6 +40,8 @@ class Lister:
     def lists(self, batch: Batch) -> Lists:
         """Where limits reject so much that a method's order runs out, it is fetched deeper."""
         count = batch.seeds.height
+        if not self._is_limited and not len(self._filler) and self.k:
+            return _as_they_are(self._method(batch, self.k))
         if self._is_limited and count > 4 * _PROBED and self._depth <= self.k:
             self._depth = self._usual_depth(batch.take(np.arange(0, count, count // _PROBED)))
         found, short = self._attempt(batch, self._depth)
@@ -95,3 +97,10 @@ class Lister:
             *ranked[:3], self._filler, batch.excluded, batch.songs, self._limits, tallies, taken
         )
         return taken
+
+
+def _as_they_are(ranked: Ranked) -> Lists:
+    """For an order of one source, which has no repeats."""
+    kept = ranked.tracks >= 0
+    tracks = Rows(offsets_of(np.count_nonzero(kept, axis=1)), ranked.tracks[kept])
+    return Lists(tracks, ranked.scores[kept], np.full(len(tracks.items), ranked.sources[0]))

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+import gpurec
 from gpurec.data.rows import Rows
 from gpurec.kernels import keys
 from gpurec.kernels.device import choose
 from gpurec.kernels.structures import CHANNELS, Forest, Term
+from tests.corpora import long_table, skewed
 
 
 @pytest.fixture
@@ -19,6 +21,14 @@ def random_rows(rng, height, width, density):
     dense = (rng.random((height, width)) < density) * rng.integers(1, 5, (height, width))
     matrix = sparse.csr_array(dense)
     return dense, Rows.of_matrix(matrix), matrix.data
+
+
+def assert_best(found, scores):
+    scores = scores.astype(np.float32)
+    best = np.argsort(-scores, axis=1, kind="stable")[:, : found.shape[1]]
+    best_scores = np.take_along_axis(scores, best, axis=1)
+    np.testing.assert_array_equal(keys.scores_of(found), best_scores)
+    np.testing.assert_array_equal(keys.items_of(found), np.where(best_scores > 0, best, -1))
 
 
 @pytest.mark.parametrize(
@@ -41,11 +51,8 @@ def test_top(on, simulated, width, density, k):
     scales, units = rng.choice(np.float32([0, 0.5, 1]), width), rng.random(queries)
 
     found = on.get(on.top(terms, on.put(scales), on.put(units), on.put(excluded), k))
-    scores = (sums * scales * units[:, None] * (barred == 0)).astype(np.float32)
-    best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-    best_scores = np.take_along_axis(scores, best, axis=1)
-    np.testing.assert_array_equal(keys.scores_of(found), best_scores)
-    np.testing.assert_array_equal(keys.items_of(found), np.where(best_scores > 0, best, -1))
+    assert found.shape == (queries, k)
+    assert_best(found, sums * scales * units[:, None] * (barred == 0))
 
 
 def test_top_where_a_sample_misleads(on, simulated):
@@ -68,6 +75,28 @@ def test_top_where_a_sample_misleads(on, simulated):
         on.top([on.put(term)], on.put(np.ones(width, np.float32)), on.put(np.ones(1)), nothing, k)
     )
     np.testing.assert_array_equal(keys.items_of(found)[0], np.argsort(-values, kind="stable")[:k])
+
+
+@pytest.mark.parametrize("followers", [1, 200, 2**28])
+@pytest.mark.parametrize("allowed", [1, 0.5])
+def test_nearest(on, simulated, followers, allowed):
+    """Rare seeds walk their playlists again, popular ones scan, and most scores are ties."""
+    rng, (playlists, k) = np.random.default_rng(0), (20, 4) if simulated else (900, 25)
+    corpus = skewed(0, playlists, 30 * playlists, longest=30)
+    weights = dict(zip(corpus, rng.integers(1, followers + 1, playlists).tolist(), strict=True))
+    weight = "followers" if followers > 1 else None
+    index = gpurec.fit(long_table(corpus, num_followers=weights), weight=weight, device="cpu").index
+    held = index.tracks_of.matrix(len(index.popularity)).astype(np.int64)
+    copies = index.playlist_weights[:, None] if weight else 1
+    eligible = rng.random(held.shape[1]) < allowed
+    scales = index.inverse_norms.astype(np.float32) * eligible
+    search = on.nearest(index, None if allowed == 1 else eligible)
+
+    tracks = np.arange(held.shape[1], dtype=np.int32)
+    for seeds in (tracks[:3], tracks[20 :: 40 if simulated else 13]):
+        counts = (held[:, seeds].T @ held.multiply(copies)).toarray()
+        counts[np.arange(len(seeds)), seeds] = 0
+        assert_best(search(seeds, k), counts * scales * index.inverse_norms[seeds, None])
 
 
 def test_sums_at(on):

@@ -10,13 +10,14 @@ import numpy as np
 from gpurec.data.rows import Array, Rows, offsets_of
 from gpurec.errors import counted
 from gpurec.kernels import keys, plan
-from gpurec.kernels.cpu import cosine, head, products, selection, trees
+from gpurec.kernels.cpu import cosine, head, nearest, products, selection, trees
 from gpurec.kernels.cpu.head import Counts
-from gpurec.kernels.device import Device, Search
+from gpurec.kernels.device import Device, Nearest, Search
 from gpurec.kernels.structures import CHANNELS, Forest, Index, Queries, Split, Term
 from gpurec.resources import Item, Result, ordered_map
 
 _ROWS_PER_TURN = 16
+_SEEDS_PER_TURN = 4_096
 _SHARE_FOR_COUNTS = 0.5
 
 
@@ -64,6 +65,27 @@ class CpuDevice(Device):
 
         return search
 
+    def nearest(self, index: Index, eligible: Array | None) -> Nearest:
+        allowed = np.empty(0, bool) if eligible is None else eligible
+        scales = nearest.Scales(plan.bucket_norms(index), index.inverse_norms, allowed)
+        width = -(-len(index.popularity) // nearest.BUCKET) * nearest.BUCKET
+
+        def search(seeds: Array, k: int) -> Array:
+            found, own = np.zeros((len(seeds), k), np.int64), index.playlists_of.take(seeds)
+            count_type = nearest.count_type(index.popularity[seeds].max(initial=0))
+
+            def work(turns: Iterator[slice]) -> None:
+                best = selection.new_buffer(k)
+                with self._zeros(width, count_type) as tally:
+                    for at in turns:
+                        theirs = Rows(own.offsets[at.start :], own.items)
+                        nearest.find(index, scales, seeds[at], theirs, tally, best, found[at])
+
+            self._share(len(seeds), work, _SEEDS_PER_TURN)
+            return keys.sort_falling(found)
+
+        return search
+
     def top(
         self, terms: Sequence[Term], scales: Array, units: Array, excluded: Rows, k: int
     ) -> Array:
@@ -71,7 +93,7 @@ class CpuDevice(Device):
 
         def work(turns: Iterator[slice]) -> None:
             with (
-                self._zeros(len(scales), terms[0].weights.dtype.type) as sums,
+                self._zeros(len(scales), np.int64) as sums,
                 self._zeros(len(scales) + 1) as touched,
             ):
                 scratch = products.Scratch(sums, touched, selection.new_buffer(k))
@@ -163,9 +185,11 @@ class CpuDevice(Device):
             plan.row_numbers(index, chosen), low, Rows(offsets_of(lengths), columns), rest
         )
 
-    def _share(self, rows: int, work: Callable[[Iterator[slice]], None]) -> None:
+    def _share(
+        self, rows: int, work: Callable[[Iterator[slice]], None], most: int = _ROWS_PER_TURN
+    ) -> None:
         """Call `work` once on each thread; between them they get every row, a few at a time."""
-        size = min(_ROWS_PER_TURN, max(rows // (4 * self._threads), 1))
+        size = min(most, max(rows // (4 * self._threads), 1))
         turns = [slice(start, start + size) for start in range(0, rows, size)]
         workers = min(1 if hasattr(self._thread, "is_worker") else self._threads, len(turns))
         if workers == 1:

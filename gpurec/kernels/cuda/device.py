@@ -13,7 +13,7 @@ from gpurec.kernels import keys, plan
 from gpurec.kernels.cuda import cosine, products, trees
 from gpurec.kernels.cuda.cosine import Counts
 from gpurec.kernels.cuda.jit import BLOCKS_PER_PROCESSOR, launch
-from gpurec.kernels.device import Device, Held, Search
+from gpurec.kernels.device import Device, Held, Nearest, Search
 from gpurec.kernels.structures import CHANNELS, Forest, Index, Queries, Split, Term
 
 _SHARE_FOR_COUNTS = 0.35
@@ -100,6 +100,22 @@ class CudaDevice(Device):
             launch(cosine.score_tail, blocks, held, split, width, *work, floors, found)
             del scratch, work
             return self.get(keys.sort_falling(found))
+
+        return search
+
+    def nearest(self, index: Index, eligible: Array | None) -> Nearest:
+        rows, ones = self.resident(index).tracks_of, self.xp.empty(0, np.uint16)
+        scales = index.inverse_norms if eligible is None else index.inverse_norms * eligible
+        scales = self.put(scales.astype(np.float32))
+
+        def search(seeds: Array, k: int) -> Array:
+            own = index.playlists_of.take(seeds)
+            copies = index.playlist_weights[own.items] if len(index.playlist_weights) else 1
+            copies = np.full(len(own.items), copies, np.int64)
+            term = Term(rows, ones, self.put(own), self.put(copies))
+            units = self.put(index.inverse_norms[seeds])
+            themselves = self.put(Rows(np.arange(len(seeds) + 1), seeds))
+            return self.get(self.top([term], scales, units, themselves, k))
 
         return search
 
