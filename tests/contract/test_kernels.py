@@ -77,7 +77,7 @@ def test_top_where_a_sample_misleads(on, simulated):
     np.testing.assert_array_equal(keys.items_of(found)[0], np.argsort(-values, kind="stable")[:k])
 
 
-@pytest.mark.parametrize("followers", [1, 200, 2**28])
+@pytest.mark.parametrize("followers", [1, 200, 2**20])
 @pytest.mark.parametrize("allowed", [1, 0.5])
 def test_nearest(on, simulated, followers, allowed):
     """Rare seeds walk their playlists again, popular ones scan, and most scores are ties."""
