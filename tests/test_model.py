@@ -214,6 +214,16 @@ def test_an_update_equals_a_fresh_fit_and_keeps_the_matchers(trained):
     assert all(int(track[1:]) < 30 for track in lists(found)[0])
 
 
+def test_a_fit_does_not_depend_on_how_its_tracks_were_numbered():
+    model = gpurec.fit(with_genres())
+    backwards = model.playlists.renumbered(np.arange(model.catalog.size)[::-1])
+    for again in map(gpurec.fit, (model, backwards)):
+        for name in model.store.names():
+            np.testing.assert_array_equal(
+                again.store.content(name), model.store.content(name), name
+            )
+
+
 def test_readers_and_writers_do_not_disturb_each_other(saved):
     opened_before = gpurec.load(saved)
     writers = [

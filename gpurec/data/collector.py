@@ -13,7 +13,7 @@ from gpurec.data.playlists import PLAYLIST_COLUMNS, TRACK_COLUMNS, Playlists
 from gpurec.data.rows import Array, Rows, offsets_of
 from gpurec.data.spill import Spill
 from gpurec.errors import InputError, counted, warn
-from gpurec.resources import ordered_map
+from gpurec.resources import at_once, ordered_map
 
 _LEAST_TRACKS_TO_FOLD = {False: 3_000_000, True: 500_000}  # by whether memory is to be spared
 
@@ -21,7 +21,8 @@ _LEAST_TRACKS_TO_FOLD = {False: 3_000_000, True: 500_000}  # by whether memory i
 class Collector:
     """The parts' track tables are folded into one as they come, to bound memory."""
 
-    def __init__(self, spill: bool = False) -> None:
+    def __init__(self, spill: bool = False, threads: int | None = None) -> None:
+        self._threads = threads
         self._parts: list[Part] = []
         self._origins: list[tuple[str, str]] = []
         self._tracks_of: list[Array] = []
@@ -36,59 +37,65 @@ class Collector:
     def add(self, part: Part, file: str = "", argument: str = "") -> None:
         """Take a part of `file`, which the user named, or which was found under `argument`."""
         if self._waiting > max(self._least_to_fold, 2 * len(self._tracks)):
-            self._fold()
+            self._keep_tracks(self._fold())
         self._parts.append(part)
         self._origins.append((file, argument))
         part.owners, part.items = self._spill.keep(part.owners), self._spill.keep(part.items)
         part.positions = None if part.positions is None else self._spill.keep(part.positions)
         self._waiting += len(part.tracks)
 
-    def finish(self) -> Playlists:
-        """The playlists in pid order, and the tracks in id order."""
+    def finish(self, sorts_tracks: bool = True) -> Playlists:
+        """The playlists in pid order, and the tracks in id order or else as they came."""
         from gpurec.data import grouping  # processes that only decode do without Numba
 
-        self._fold()
-        details, playlists = self._join_details()
+        best, (details, playlists) = at_once(self._threads, self._fold, self._join_details)
         parts = list(map(grouping.Numbered.of, self._parts, playlists, self._tracks_of))
-        lengths, held = grouping.count(parts, len(details), len(self._tracks))
+        lengths, held = grouping.count(parts, len(details), int(best.sum()), self._threads)
         if lengths.max(initial=0) > limits.PLAYLIST_LENGTH:
             raise InputError(
                 f"{self._origins[0][1]}: playlist {details['pid'][int(lengths.argmax())]} is over "
                 f"the limit of {limits.PLAYLIST_LENGTH:,} tracks"
             )
-        kept, track_ids = held[self._numbers], ids.whole(self._tracks["track_uri"])
-        order = np.flatnonzero(kept)[ids.order(track_ids if kept.all() else track_ids.filter(kept))]
+        self._keep_tracks(best & held[self._numbers])
+        if sorts_tracks:
+            order = ids.order(ids.whole(self._tracks["track_uri"]))
+            self._tracks = ids.rows_at(self._tracks, order, self._threads)
+            self._numbers = self._numbers[order]
         numbers = np.zeros(len(held), np.int32)
-        numbers[self._numbers[order]] = np.arange(len(order))
-        tracks = self._typed(ids.rows_at(self._tracks, order), "track_uri", TRACK_COLUMNS)
+        numbers[self._numbers] = np.arange(len(self._numbers))
+        tracks = self._typed(self._tracks, "track_uri", TRACK_COLUMNS)
 
         entries = Rows(offsets_of(lengths), self._spill.empty(lengths.sum()))
         positions = self._spill.empty(len(entries.items) * any(len(p.positions) for p in parts))
         for part in self._parts:  # so that each is freed as soon as it is placed
             part.owners, part.items, part.positions = (np.empty(0, np.int32),) * 3
-        in_order = grouping.place(parts, numbers, entries, positions)
+        in_order = grouping.place(parts, numbers, entries, positions, self._threads)
         return Playlists(details, tracks, entries, None if in_order else positions)
 
-    def _fold(self) -> None:
+    def _fold(self) -> Array:
+        """Appends the waiting parts' tracks, and marks the best row of each track."""
         waiting = self._parts[len(self._tracks_of) :]
-        if not waiting:
-            return
         tables = [self._tracks, *(part.tracks for part in waiting)]
         tracks = pa.concat_tables(tables, promote_options="default")
         ranks = np.concatenate([self._precedence, *(part.precedence for part in waiting)])
         start = len(self._tracks)
-        distinct, numbers = ids.number(tracks["track_uri"])
-        numbers = np.append(self._numbers, np.arange(start, len(distinct), dtype=np.int32))[numbers]
+        numbers = ids.numbers_only(tracks["track_uri"])
+        count = numbers.max(initial=-1) + 1
+        numbers = np.append(self._numbers, np.arange(start, count, dtype=np.int32))[numbers]
         for part in waiting:
             self._tracks_of.append(self._spill.keep(numbers[start : start + len(part.tracks)]))
             start += len(part.tracks)
             part.tracks, part.precedence = pa.table({}), np.empty(0, np.int64)
         best = np.zeros(len(tracks), bool)
-        best[best_rows(numbers, len(distinct), ranks)] = True
-        columns = ordered_map(methodcaller("filter", pa.array(best)), tracks.columns)
-        self._tracks = pa.table(list(columns), tracks.column_names)
-        self._precedence, self._numbers = ranks[best], numbers[best]
-        self._waiting = 0
+        best[best_rows(numbers, count, ranks)] = True
+        self._tracks, self._precedence, self._numbers, self._waiting = tracks, ranks, numbers, 0
+        return best
+
+    def _keep_tracks(self, kept: Array) -> None:
+        keep = methodcaller("filter", pa.array(kept))
+        columns = ordered_map(keep, self._tracks.columns, self._threads)
+        self._tracks = pa.table(list(columns), self._tracks.column_names)
+        self._precedence, self._numbers = self._precedence[kept], self._numbers[kept]
 
     def _join_details(self) -> tuple[pa.Table, list[Array]]:
         """A row for each playlist, and for each part the rows of its own playlists."""

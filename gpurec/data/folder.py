@@ -9,6 +9,7 @@ import secrets
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,7 +22,7 @@ from gpurec.data import atomic, remote
 from gpurec.data.remote import Place
 from gpurec.data.rows import Array, Rows
 from gpurec.errors import InputError, OutputError, cause
-from gpurec.resources import ordered_map
+from gpurec.resources import at_once, ordered_map
 
 MANIFEST = "model.json"
 FORMAT = "gpurec-model"
@@ -31,6 +32,7 @@ Contents = Mapping[str, Array | pa.Table]
 
 _GENERATION = "generation-"
 _LOCK = ".lock"
+_FILES_AT_ONCE = 6  # most of the time goes to waiting for the disk
 
 
 def is_model(path: Place) -> bool:
@@ -208,9 +210,11 @@ def publish(path: Place, store: Store) -> None:
                 _serialise(content, stream)
             return file, _fingerprint(np.memmap(draft, mode="r"))
 
+    pa.default_memory_pool().release_unused()  # the system needs as much again, to cache the files
     with writing(path):
         try:
-            files = dict(ordered_map(write, store.names()))
+            writes = [partial(write, name) for name in store.names()]
+            files = dict(at_once(_FILES_AT_ONCE, *writes))
             own = {"format": FORMAT, "version": VERSION, "generation": generation}
             manifest = own | {**store.manifest, **own, "files": files}
             atomic.write_text(remote.child(path, MANIFEST), json.dumps(manifest, indent=2))

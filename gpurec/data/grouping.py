@@ -1,12 +1,19 @@
 """A counting sort of a table's rows by playlist, which takes the table part by part."""
 
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from gpurec.data.parts import NO_POSITION, Part
 from gpurec.data.rows import Array, Rows
-from gpurec.jit import between, kernel, read_only
+from gpurec.jit import Int, between, kernel, read_only
+from gpurec.resources import at_once, thread_count
+
+_MOST_SHARES = 4
+_ROWS_PER_SHARE = 500_000
 
 
 class Numbered(NamedTuple):
@@ -26,15 +33,19 @@ class Numbered(NamedTuple):
         return cls(*(read_only(array, np.int32) for array in arrays))
 
 
-def count(parts: list[Numbered], playlists: int, tracks: int) -> tuple[Array, Array]:
+def count(
+    parts: list[Numbered], playlists: int, tracks: int, threads: int | None
+) -> tuple[Array, Array]:
     """Each playlist's length, and marks for the tracks that some row holds."""
     lengths, held = np.zeros(playlists, np.int64), np.zeros(tracks, bool)
     for part in parts:
-        _count(part, lengths, held)
+        _share(partial(_count, part, lengths, held), part, threads)
     return lengths, held
 
 
-def place(parts: list[Numbered], numbers: Array, entries: Rows, positions: Array) -> bool:
+def place(
+    parts: list[Numbered], numbers: Array, entries: Rows, positions: Array, threads: int | None
+) -> bool:
     """Moves the parts' rows to `entries`, in order of `pos` and then of arrival.
 
     Tracks get their `numbers`. True if `positions`, which may be empty, say nothing but the order.
@@ -42,30 +53,43 @@ def place(parts: list[Numbered], numbers: Array, entries: Rows, positions: Array
     free = entries.offsets[:-1].copy()
     while parts:
         part = parts.pop(0)
-        _place(
-            part._replace(tracks=read_only(numbers[part.tracks])), free, entries.items, positions
-        )
+        part = part._replace(tracks=read_only(numbers[part.tracks]))
+        _share(partial(_place, part, free, entries.items, positions), part, threads)
     pieces = entries.pieces() if len(positions) else ()
     plain = [_sort_by_position(rows, positions[span]) for rows, span in pieces]
     return all(plain)
 
 
-@kernel
-def _count(part: Numbered, lengths: Array, held: Array) -> None:
-    for row in between(0, len(part.items)):
-        lengths[np.uint32(part.playlists[np.uint32(part.owners[row])])] += 1
-        held[np.uint32(part.tracks[np.uint32(part.items[row])])] = True
+def _share(work: Callable[[int, int], None], part: Numbered, threads: int | None) -> None:
+    """Each thread goes through every row, and acts on those of its own range of playlists."""
+    if not len(part.items):
+        return
+    shares = min(thread_count(threads), _MOST_SHARES, len(part.items) // _ROWS_PER_SHARE + 1)
+    cuts = np.linspace(part.playlists.min(), part.playlists.max() + 1, shares + 1)
+    at_once(shares, *(partial(work, *span) for span in pairwise(cuts.astype(int))))
 
 
 @kernel
-def _place(part: Numbered, free: Array, items: Array, positions: Array) -> None:
+def _count(part: Numbered, lengths: Array, held: Array, first: Int, end: Int) -> None:
     for row in between(0, len(part.items)):
         playlist = np.uint32(part.playlists[np.uint32(part.owners[row])])
-        at = np.uint64(free[playlist])
-        free[playlist] += 1
-        items[at] = part.tracks[np.uint32(part.items[row])]
-        if len(positions):
-            positions[at] = part.positions[row] if len(part.positions) else NO_POSITION
+        if first <= playlist < end:
+            lengths[playlist] += 1
+            held[np.uint32(part.tracks[np.uint32(part.items[row])])] = True
+
+
+@kernel
+def _place(
+    part: Numbered, free: Array, items: Array, positions: Array, first: Int, end: Int
+) -> None:
+    for row in between(0, len(part.items)):
+        playlist = np.uint32(part.playlists[np.uint32(part.owners[row])])
+        if first <= playlist < end:
+            at = np.uint64(free[playlist])
+            free[playlist] += 1
+            items[at] = part.tracks[np.uint32(part.items[row])]
+            if len(positions):
+                positions[at] = part.positions[row] if len(part.positions) else NO_POSITION
 
 
 def _sort_by_position(entries: Rows, positions: Array) -> bool:

@@ -58,19 +58,29 @@ def spotify_uris(ids: pa.Array, kind: str = "track") -> pa.Array:
 
 def number(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     """The distinct values in order of appearance, and each value's place among them."""
-    if values.type in _TEXTS and len(values) >= _ROWS_WORTH_A_KERNEL:
+    if _is_worth_a_kernel(values):
         from gpurec.data import numbering  # Numba is slow to import
 
         texts = whole(values.cast(pa.large_string()))
-        present = texts.drop_null()
-        firsts, numbers = numbering.number(present)
-        if texts.null_count:
-            numbers, known = np.full(len(texts), UNKNOWN, np.int32), numbers
-            numbers[texts.is_valid().to_numpy(zero_copy_only=False)] = known
-        distinct = present if len(firsts) == len(present) else present.take(firsts)
-        return distinct.cast(values.type), numbers
+        firsts, numbers = numbering.number(texts)
+        return (texts if len(firsts) == len(texts) else texts.take(firsts)).cast(
+            values.type
+        ), numbers
     encoded = whole(pc.dictionary_encode(values))
     return encoded.dictionary, encoded.indices.fill_null(UNKNOWN).to_numpy()
+
+
+def numbers_only(values: pa.Array | pa.ChunkedArray) -> Array:
+    """`number`, without copying the distinct values."""
+    if not _is_worth_a_kernel(values):
+        return number(values)[1]
+    from gpurec.data import numbering
+
+    return numbering.number(whole(values.cast(pa.large_string())))[1]
+
+
+def _is_worth_a_kernel(values: pa.Array | pa.ChunkedArray) -> bool:
+    return values.type in _TEXTS and len(values) >= _ROWS_WORTH_A_KERNEL
 
 
 def look_up(ids: pa.Array, vocabulary: pa.Array) -> Array:
@@ -78,7 +88,7 @@ def look_up(ids: pa.Array, vocabulary: pa.Array) -> Array:
     if ids.type != vocabulary.type:
         ids, vocabulary = ids.cast(pa.string()), vocabulary.cast(pa.string())
     if min(len(ids), len(vocabulary)) >= _ROWS_WORTH_A_KERNEL:
-        codes = number(pa.chunked_array([vocabulary, ids]))[1][len(vocabulary) :]
+        codes = numbers_only(pa.chunked_array([vocabulary, ids]))[len(vocabulary) :]
         return np.where(codes < len(vocabulary), codes, UNKNOWN)
     # Hashing the shorter side keeps the table in cache.
     if len(ids) >= len(vocabulary):

@@ -13,7 +13,12 @@ _LOW_HALF = np.uint64(2**32 - 1)
 
 
 def number(texts: pa.Array) -> tuple[Array, Array]:
-    """The first row of each distinct text, and each row's number. There are no nulls."""
+    """The first row of each distinct text, and each row's number, which for a null is -1."""
+    if texts.null_count:
+        present = np.flatnonzero(texts.is_valid())
+        numbers = np.full(len(texts), -1, np.int32)
+        firsts, numbers[present] = number(texts.drop_null())
+        return present[firsts], numbers
     table = np.zeros(1 << (len(texts) * 5 // 4).bit_length(), np.uint64)
     firsts, numbers = np.empty(len(texts), np.int32), np.empty(len(texts), np.int32)
     return firsts[: _number(*_buffers(texts), hashes(texts), table, firsts, numbers)], numbers

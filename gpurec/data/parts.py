@@ -35,16 +35,14 @@ class Part:
         typed = {"pid": playlists.pids, "track_uri": playlists.track_ids}
         tracks = playlists.tracks.set_column(0, "track_uri", ids.as_text(playlists.track_ids))
         details = playlists.details.set_column(0, "pid", ids.as_text(playlists.pids))
-        lengths = playlists.entries.lengths()
-        items = playlists.entries.items
-        positions = playlists.positions
+        entries, positions = playlists.entries, playlists.positions
         if kept is not None and not kept.all():
-            rows = np.repeat(kept, lengths)
-            details, lengths, items = details.filter(kept), lengths[kept], items[rows]
-            positions = None if positions is None else positions[rows]
-        owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+            positions = None if positions is None else positions[kept.repeat(entries.lengths())]
+            details, entries = details.filter(kept), entries.reordered(np.flatnonzero(kept))
         text_ids = frozenset(name for name, column in typed.items() if column.type == pa.string())
-        return cls(details, tracks, _gaps(tracks), owners, items, positions, text_ids)
+        return cls(
+            details, tracks, _gaps(tracks), entries.owners(), entries.items, positions, text_ids
+        )
 
 
 def precedence(described: pa.Table, pids: pa.Array, owners: Array) -> Array:

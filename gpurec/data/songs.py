@@ -67,7 +67,8 @@ def identify(playlists: Playlists) -> Playlists:
         return playlists
     unnamed = pc.match_substring(track_ids, _ALBUM_MARK).to_numpy(zero_copy_only=False)
     counts = playlists.entries.transposed(len(track_ids)).lengths()
-    by_popularity = np.argsort(-counts, kind="stable")
+    by_id = ids.order(track_ids)
+    by_popularity = by_id[np.argsort(-counts[by_id], kind="stable")]
     catalog = playlists.tracks.take(by_popularity[~unnamed[by_popularity]])
     wanted = playlists.tracks.filter(unnamed)
 

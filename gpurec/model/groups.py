@@ -27,18 +27,15 @@ def keys_of(tracks: pa.Table, kind: str) -> pa.Array:
 
 
 def keyed(tracks: pa.Table, kind: str) -> tuple[pa.Array, Array]:
-    """The distinct keys, and each track's among them."""
+    """The distinct keys in order of appearance, and each track's among them."""
     return ids.number(keys_of(tracks, kind))
 
 
-def by_popularity(
-    tracks: pa.Table, kind: str, keys: pa.Array, groups: Array, popularity: Array
-) -> tuple[Array, pa.Table]:
-    """The groups numbered anew, most popular first, and the `key` and `name` of each."""
-    grouped = np.flatnonzero(groups != ids.UNKNOWN)
-    first_tracks = np.zeros(len(keys), np.int64)
-    first_tracks[groups[grouped][::-1]] = grouped[::-1]
-    order = np.lexsort((first_tracks, -np.bincount(groups[grouped], popularity[grouped])))
+def by_popularity(tracks: pa.Table, kind: str, popularity: Array) -> tuple[Array, pa.Table]:
+    """Each track's group, and the `key` and `name` of each group. The most popular is first."""
+    keys, groups = keyed(tracks, kind)
+    first_tracks = np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=ids.UNKNOWN))
+    order = np.argsort(-np.bincount(groups + 1, popularity)[1:], kind="stable")
     names = column(tracks, f"{kind}_name").take(first_tracks[order])
     numbers = np.append(ids.inverse(order), np.int32(ids.UNKNOWN))
     return numbers[groups], pa.table({"key": keys.take(order), "name": names})

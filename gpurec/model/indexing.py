@@ -16,6 +16,7 @@ from gpurec.data.readers import Data, ReadOptions, rapids, read_playlists
 from gpurec.data.rows import Array
 from gpurec.errors import InputError
 from gpurec.kernels.device import choose
+from gpurec.kernels.structures import Index
 from gpurec.model import groups, releases
 from gpurec.model.settings import Settings
 from gpurec.resources import at_once, check_fits
@@ -26,6 +27,7 @@ _BYTES_PER_ENTRY = 48
 
 def read(data: Data, options: ReadOptions, device: str) -> Playlists:
     """With the `rapids` extra and a GPU that works, cuDF decodes the Parquet."""
+    options = replace(options, sorts_tracks=False)
     wants_card = device == "cuda" or (device == "auto" and rapids.is_installed())
     if wants_card and (card := choose(device, 1, 1)).is_gpu and rapids.is_installed():
         with card.active():
@@ -39,38 +41,14 @@ def build(
     threads: int | None = None,
     memory: int | str | None = None,
 ) -> Store:
-    """`corpus` has its tracks in id order, as a reader leaves them, which settles ties."""
     source = ", ".join(map(str, corpus.files[:3])) or "the corpus"
     if not len(corpus.tracks):
         raise InputError(f"{source}: the playlists hold no tracks")
     check_fits(len(corpus.entries.items) * _BYTES_PER_ENTRY, memory, f"indexing {source}")
     with progress.task("Indexing"):
         weights = _playlist_weights(corpus, settings, source)
-        (built, order), ordered, *keyed = at_once(
-            threads,
-            partial(index.build, corpus.entries, len(corpus.tracks), weights, threads),
-            partial(signals.order_matters, corpus.entries),
-            *(partial(groups.keyed, corpus.tracks, kind) for kind in groups.KINDS),
-        )
-        corpus = corpus.renumbered(order, threads)
-        contents: dict[str, Any] = {"tracks_by_id": ids.inverse(order)}
-        by_kind = {
-            f"{kind}s": partial(
-                groups.by_popularity, corpus.tracks, kind, keys, of[order], built.popularity
-            )
-            for kind, (keys, of) in zip(groups.KINDS, keyed, strict=True)
-            if len(keys)
-        }
-        grouped = {}
-        for name, (of_track, table) in zip(
-            by_kind, at_once(threads, *by_kind.values()), strict=True
-        ):
-            contents[name], grouped[name] = table, (of_track, ids.whole(table["name"]))
-        jobs = signals.jobs(corpus, built, grouped, ordered)
-        if "artists" in grouped and "track_name" in corpus.tracks.column_names:
-            names = ids.whole(corpus.tracks["track_name"])
-            jobs.insert(0, partial(releases.contents, names, grouped["artists"][0]))
-        contents |= ChainMap(*at_once(threads, *jobs))
+        corpus, built, by_id = _indexed(corpus, weights, threads)
+        derived = _derived(corpus, built, by_id, threads)
     manifest = {
         "playlists": len(corpus),
         "tracks": len(corpus.tracks),
@@ -79,7 +57,44 @@ def build(
         "made_up_ids": bool(songs.are_made_up(corpus.track_ids).any()),
         "settings": asdict(settings),
     }
-    return Store({**stored.contents(corpus), **index.contents(built), **contents}, manifest)
+    contents = {**stored.contents(corpus), **index.contents(built), "tracks_by_id": by_id}
+    return Store(contents | derived, manifest)
+
+
+def _indexed(
+    corpus: Playlists, weights: Array, threads: int | None
+) -> tuple[Playlists, Index, Array]:
+    """The corpus in the numbers of its index, the index, and the tracks in id order."""
+    by_id, playlists_of = at_once(
+        threads,
+        partial(ids.order, corpus.track_ids),
+        partial(corpus.entries.transposed, len(corpus.tracks), threads),
+    )
+    order = index.track_order(playlists_of, weights, by_id)
+    built, renumbered = at_once(
+        threads,
+        lambda: index.build(playlists_of.reordered(order), len(corpus), weights, threads),
+        partial(corpus.renumbered, order, threads),
+    )
+    return renumbered, built, ids.inverse(order)[by_id]
+
+
+def _derived(corpus: Playlists, built: Index, by_id: Array, threads: int | None) -> dict[str, Any]:
+    """Artists, albums, releases and the other signals."""
+    *found, ordered = at_once(
+        threads,
+        *(partial(groups.by_popularity, corpus.tracks, k, built.popularity) for k in groups.KINDS),
+        lambda: signals.order_matters(corpus.entries, ids.inverse(by_id)),
+    )
+    tables, grouped = {}, {}
+    for kind, (of_track, table) in zip(groups.KINDS, found, strict=True):
+        if len(table):
+            tables[f"{kind}s"], grouped[f"{kind}s"] = table, (of_track, ids.whole(table["name"]))
+    jobs = signals.jobs(corpus, built, grouped, ordered, threads)
+    if "artists" in grouped and "track_name" in corpus.tracks.column_names:
+        names = ids.whole(corpus.tracks["track_name"])
+        jobs.insert(0, partial(releases.contents, names, grouped["artists"][0]))
+    return tables | dict(ChainMap(*at_once(threads, *jobs)))
 
 
 def _playlist_weights(corpus: Playlists, settings: Settings, source: str) -> Array:

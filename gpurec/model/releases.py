@@ -18,14 +18,13 @@ _START_OF_NOTE = r"[(\[]| - |t\. "  # most names can then skip the slow pattern
 
 def hashes(names: pa.Array, artists: Array) -> Array:
     """A hash of each track's song; 0 where its name or artist is missing."""
-    distinct, codes = ids.number(names.fill_null(""))
-    folded = songs.folded_texts(distinct)
+    folded = songs.folded_texts(names)
     is_noted = pc.match_substring_regex(folded, _START_OF_NOTE)
     bare = pc.replace_substring_regex(noted := folded.filter(is_noted), _NOTE, "")
     by_name = numbering.hashes(folded)
     by_name[np.asarray(is_noted)] = numbering.hashes(pc.if_else(pc.equal(bare, ""), noted, bare))
     is_named = pc.not_equal(folded, "").to_numpy(zero_copy_only=False)
-    hashed: Array = (by_name[codes] ^ scramble(artists, 0)) * (is_named[codes] & (artists >= 0))
+    hashed: Array = (by_name ^ scramble(artists, 0)) * (is_named & (artists >= 0))
     return hashed
 
 

@@ -38,7 +38,7 @@ _ALS_PLAYLISTS = 200_000
 
 
 def train(model: Fitted, corpus: Playlists, device: str, threads: int | None) -> Contents:
-    """`corpus` is the one that the model indexes, with its tracks in id order."""
+    """`corpus` is the one that the model indexes."""
     extras, seed = model.settings.extras, model.settings.seed
     contents: dict[str, object] = {}
     if "doc2vec" in extras:

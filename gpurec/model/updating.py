@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpurec.data import ids, songs
+from gpurec.data import ids, songs, stored
 from gpurec.data.collector import Collector
 from gpurec.data.folder import Store
 from gpurec.data.parts import Part
@@ -29,7 +29,7 @@ def update(
     incoming = [playlists for playlists in (added, replacing) if playlists is not None]
     if not incoming and removed is None:
         raise InputError("nothing to update: give --add, --replace or --remove")
-    corpus = model.playlists
+    known_pids = ids.whole(model.store.table("playlists", ["pid"])["pid"])
     named = [playlists.pids for playlists in incoming] + (
         [] if removed is None else [removed.unique()]
     )
@@ -38,12 +38,12 @@ def update(
         distinct, np.bincount(numbers) > 1, "is given to more than one of add, replace and remove"
     )
     if added is not None:
-        known = ids.look_up(added.pids, corpus.pids) != ids.UNKNOWN
+        known = ids.look_up(added.pids, known_pids) != ids.UNKNOWN
         _refuse(added.pids, known, "is in the model already; only --replace overwrites a playlist")
-    kept = np.ones(len(corpus), bool)
+    kept = np.ones(len(known_pids), bool)
     for pids, verb in ((replacing and replacing.pids, "replace"), (removed, "remove")):
         if pids is not None:
-            places = ids.look_up(pids, corpus.pids)
+            places = ids.look_up(pids, known_pids)
             _refuse(
                 pids, places == ids.UNKNOWN, f"is not in the model, so there is nothing to {verb}"
             )
@@ -51,24 +51,26 @@ def update(
     if not kept.any() and not incoming:
         raise InputError("removing every playlist would leave no model")
 
-    merged = _merged(model, kept, [_with_known_songs(own, model) for own in incoming])
-    store = indexing.build(merged, model.settings, threads, memory)
+    incoming = [_with_known_songs(own, model) for own in incoming]
+    store = indexing.build(_merged(model, kept, incoming, threads), model.settings, threads, memory)
     return store.extended(_trained(model, Fitted(store)))
 
 
-def _merged(model: Fitted, kept: Array, incoming: list[Playlists]) -> Playlists:
+def _merged(
+    model: Fitted, kept: Array, incoming: list[Playlists], threads: int | None
+) -> Playlists:
     """The kept playlists and the incoming ones, as a reader would give them."""
-    old = Part.of_playlists(model.playlists, kept)
+    old = Part.of_playlists(stored.corpus(model.store), kept)  # not cached, so that it is freed
     # Only a playlist that stays may describe a track.
     gone = model.index.tracks_of.take(np.flatnonzero(~kept)).items
     remaining = model.index.playlists_of.lengths() - np.bincount(gone, minlength=model.catalog.size)
     old.precedence[remaining == 0] = 2**62
-    collector = Collector()
+    collector = Collector(threads=threads)
     collector.add(old)
     for playlists in incoming:
         # The model's ids keep their type where the new ones allow it.
         collector.add(replace(Part.of_playlists(playlists), text_ids=frozenset()))
-    return collector.finish()
+    return collector.finish(sorts_tracks=False)
 
 
 def _refuse(pids: pa.Array, marks: Array, problem: str) -> None:

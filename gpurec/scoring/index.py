@@ -12,18 +12,23 @@ from gpurec.kernels.structures import Index
 UNWEIGHTED = np.empty(0, np.int64)
 
 
-def build(
-    entries: Rows, tracks: int, playlist_weights: Array = UNWEIGHTED, threads: int | None = None
-) -> tuple[Index, Array]:
-    """The index, and the tracks of `entries` in its order: falling popularity, then number."""
-    playlists_of = entries.transposed(tracks, threads)
+def track_order(playlists_of: Rows, playlist_weights: Array, by_id: Array) -> Array:
+    """The tracks as an index numbers them: by falling popularity, and then as in `by_id`."""
     popularity = popularity_of(playlists_of, playlist_weights)
-    if popularity.max(initial=0) > limits.TRACK_WEIGHT:
+    if (most := popularity.max()) > limits.TRACK_WEIGHT:
         raise InputError(f"a track's followers add up to over the limit of {limits.TRACK_WEIGHT:,}")
-    order = np.argsort(-popularity, kind="stable")
-    playlists_of = playlists_of.reordered(order)
-    tracks_of = playlists_of.transposed(entries.height, threads)
-    return _index(tracks_of, playlists_of, playlist_weights, popularity[order]), order
+    rarity = (most - popularity).astype(np.min_scalar_type(most))  # 16 bits get a radix sort
+    order: Array = by_id[np.argsort(rarity[by_id], kind="stable")]
+    return order
+
+
+def build(
+    playlists_of: Rows, playlists: int, playlist_weights: Array, threads: int | None = None
+) -> Index:
+    """`playlists_of` is in `track_order`."""
+    tracks_of = playlists_of.transposed(playlists, threads)
+    popularity = popularity_of(playlists_of, playlist_weights)
+    return _index(tracks_of, playlists_of, playlist_weights, popularity)
 
 
 def popularity_of(playlists_of: Rows, playlist_weights: Array) -> Array:

@@ -15,6 +15,7 @@ from gpurec.data import folder, ids
 from gpurec.data.folder import Contents, Store
 from gpurec.data.playlists import Playlists
 from gpurec.data.rows import Array, Rows, offsets_of
+from gpurec.kernels.cpu.groups import distinct_groups
 from gpurec.kernels.structures import Index
 from gpurec.scoring.texts import TextIndex, normalised
 
@@ -89,7 +90,11 @@ def first_passages(index: Index) -> Array:
 
 
 def jobs(
-    corpus: Playlists, index: Index, groups: dict[str, tuple[Array, pa.Array]], ordered: bool
+    corpus: Playlists,
+    index: Index,
+    groups: dict[str, tuple[Array, pa.Array]],
+    ordered: bool,
+    threads: int | None,
 ) -> list[Callable[[], Contents]]:
     """What builds the signals, longest first. They may run at once.
 
@@ -99,7 +104,7 @@ def jobs(
     if "artists" in groups:
         found.append(partial(_by_artist, index, *groups["artists"]))
     if ordered:
-        found.append(partial(_passages, corpus.entries, index))
+        found.append(partial(_passages, corpus.entries, index, threads))
     if "name" in corpus.details.column_names:
         found.append(partial(_by_title, index, ids.as_text(corpus.details["name"])))
     return found + [partial(_groups, index, name, own[0]) for name, own in groups.items()]
@@ -127,14 +132,14 @@ def load(store: Store, index: Index) -> Signals:
     return Signals(**parts)
 
 
-def order_matters(entries: Rows) -> bool:
+def order_matters(entries: Rows, id_ranks: Array) -> bool:
     """Whether the same tracks follow each other more often than in shuffled playlists.
 
-    `entries` number the tracks by id, since rows that are merely sorted by id say nothing.
+    `id_ranks` has each track's place in id order, since rows that are merely sorted say nothing.
     """
     step = len(entries.items) // _ENTRIES_TO_JUDGE_ORDER + 1
     sample = entries.take(np.arange(0, entries.height, step)).without_repeats()
-    owners = sample.owners()
+    sample, owners = sample._replace(items=id_ranks[sample.items]), sample.owners()
     follows = owners[1:] == owners[:-1]
 
     def repeated_pairs(items: Array) -> int:
@@ -152,10 +157,8 @@ def _groups(index: Index, name: str, of_track: Array) -> Contents:
 
 
 def _by_artist(index: Index, of_track: Array, names: pa.Array) -> Contents:
-    artists = Rows(index.tracks_of.offsets, of_track[index.tracks_of.items])
-    artists = artists.where(artists.items >= 0) if of_track.min() < 0 else artists
-    holders_of = artists.transposed(len(names))
-    held = Incidence(holders_of.transposed(artists.height), holders_of)
+    artists = distinct_groups(index.tracks_of, of_track, len(names))
+    held = Incidence(artists, artists.transposed(len(names)))
     named = _text_index(normalised(names[:_NAMED_ARTISTS]), "artist_names")
     return {**held.contents("playlist_artists"), **named}
 
@@ -175,7 +178,7 @@ def _text_index(texts: pa.Array, name: str) -> Contents:
     return index.contents(name) if len(index.hashes) else {}
 
 
-def _passages(entries: Rows, index: Index) -> Contents:
+def _passages(entries: Rows, index: Index, threads: int | None) -> Contents:
     repeating = np.flatnonzero(entries.lengths() != index.tracks_of.lengths())
     keep = np.ones(len(entries.items), bool)
     for some in np.array_split(repeating, len(repeating) // 10_000 + 1):
@@ -187,4 +190,5 @@ def _passages(entries: Rows, index: Index) -> Contents:
         np.append(starts, len(index.tracks_of.items)),
         entries.items[keep] if len(repeating) else entries.items,
     )
-    return Incidence(tracks_of, tracks_of.transposed(len(index.popularity))).contents("passages")
+    passages_of = tracks_of.transposed(len(index.popularity), threads)
+    return Incidence(tracks_of, passages_of).contents("passages")

@@ -11,6 +11,7 @@ from benchmarks.measure import Measured, apart, beside, command, show, timed
 
 SLICES = 100
 _SLICES_FOR_PANDAS = 20
+_ROUNDS = 7  # fit and update take turns, and each is shown at its median
 
 
 def with_json_normalize(folder):
@@ -77,10 +78,10 @@ def run(workload):
             sys.exit("pandas and gpurec disagree")
         show(f"gpurec.fit, {name}", own, beside(own, peer, "that"))
 
-    model = workload.scratch / "model"
-    fresh = show(
-        "fit, the whole command", command("fit", workload.file("train"), "-o", model, repeats=3)
-    )
-    apart(changes, model, file := workload.scratch / "changes.parquet")
-    update = command("update", model, "--replace", file, repeats=3)
+    model, file = workload.scratch / "model", workload.scratch / "changes.parquet"
+    apart(changes, workload.model(), file)
+    lines = ("fit", workload.file("train"), "-o", model), ("update", model, "--replace", file)
+    rounds = [[command(*line) for line in lines] for _ in range(_ROUNDS)]
+    fresh, update = (sorted(own)[_ROUNDS // 2] for own in zip(*rounds, strict=True))
+    show("fit, the whole command", fresh)
     show("update --replace 1%", update, f"{update.seconds / fresh.seconds:.0%} of a fresh fit")

@@ -37,6 +37,8 @@ class ReadOptions:
     memory: int | str | None = None
     spill: bool = False
     """Keep the rows' numbers in temporary files, so that memory does not grow with them."""
+    sorts_tracks: bool = True
+    """Number the tracks in id order. An index, which numbers them anew, has no need of it."""
     frames: Any = None
     """cuDF, where it is to decode Parquet."""
     ranked: bool = False

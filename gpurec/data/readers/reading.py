@@ -134,7 +134,7 @@ def blaming(file: object) -> Iterator[None]:
 class _Reading:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
-        self._collector = Collector(options.spill)
+        self._collector = Collector(options.spill, options.threads)
         self._parts: list[Part] = []
         self._passed_over: list[str] = []
         self._files: dict[Path, None] = {}
@@ -176,7 +176,8 @@ class _Reading:
             reasons = ", ".join(f"{reason}: {count:,}" for reason, count in sorted(skipped.items()))
             warn(f"skipped {counted(skipped.total(), 'row')} ({reasons})")
         exports.settle(self._parts)
-        return replace(songs.identify(self._collector.finish()), files=tuple(self._files))
+        playlists = songs.identify(self._collector.finish(self._options.sorts_tracks))
+        return replace(playlists, files=tuple(self._files))
 
     @contextmanager
     def _attending(self, source: Source | None) -> Iterator[None]:
