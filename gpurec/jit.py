@@ -21,6 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 _NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _LINE_BYTES = 64
+_LINES_PER_ROW = 6
 
 
 def kernel(function: Function) -> Function:
@@ -93,6 +94,14 @@ def between(start: Int, end: Int) -> range:
 @inlined
 def places_in(rows: Rows, row: Int) -> range:
     return between(rows.offsets[row], rows.offsets[row + 1])
+
+
+@inlined
+def prefetch_row(rows: Rows, row: Int) -> None:
+    """A fixed number of cache lines, since a loop of varying length would be mispredicted."""
+    start = rows.offsets[max(row, 0)]
+    for line in range(_LINES_PER_ROW):
+        prefetch(rows.items, start + line * (_LINE_BYTES // rows.items.itemsize))
 
 
 @inlined

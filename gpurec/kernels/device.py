@@ -55,6 +55,7 @@ class Device(ABC):
         """For each query, the k best keys of `sum(terms) * scales * units`, in falling order.
 
         `scales` are float32, one for each column, and `units` float64, one for each query.
+        A row of `excluded` has no repeats.
         """
 
     @abstractmethod

@@ -32,12 +32,20 @@ def assert_best(found, scores):
 
 
 @pytest.mark.parametrize(
-    ("width", "density", "k"), [(40, 0.3, 5), (300, 0.02, 60), (9000, 0.3, 200), (9000, 0.004, 100)]
+    ("width", "density", "k", "queries"),
+    [
+        (40, 0.3, 5, 200),
+        (300, 0.02, 60, 200),
+        (9000, 0.3, 200, 200),
+        (9000, 0.004, 100, 200),
+        (100_000, 0.001, 300, 20),  # several tiles, each with several pages
+        (100_000, 0.001, 9000, 1),
+    ],
 )
-def test_top(on, simulated, width, density, k):
+def test_top(on, simulated, width, density, k, queries):
     if simulated and width > 1000:
         pytest.skip("too large for the simulator")
-    rng, queries, terms, sums = np.random.default_rng(k), 3 if simulated else 200, [], 0
+    rng, queries, terms, sums = np.random.default_rng(k), 3 if simulated else queries, [], 0
     for valued in (True, False, True, False, False):
         dense, matrix, values = random_rows(rng, 30, width, density)
         weights, rows, row_weights = random_rows(rng, queries, 30, 0.3)
@@ -47,8 +55,9 @@ def test_top(on, simulated, width, density, k):
                 Term(matrix, values[: valued * len(values)].astype(np.uint16), rows, row_weights)
             )
         )
-    barred, excluded, _ = random_rows(rng, queries, width, 0.1)
+    barred, excluded, _ = random_rows(rng, queries, width, min(0.1, 20 * density))
     scales, units = rng.choice(np.float32([0, 0.5, 1]), width), rng.random(queries)
+    scales[width // 2 :] *= 2
 
     found = on.get(on.top(terms, on.put(scales), on.put(units), on.put(excluded), k))
     assert found.shape == (queries, k)

@@ -66,10 +66,7 @@ def score(
         unit = queries.units[query]
         sum_head(index, split.head, counts, queries, query, scratch.sums)
         _exclude(queries.excluded, query, scratch, FULL_MARKS)
-        none = scratch.heavy[:0]
-        size, floor = selection.take_sums(
-            scratch.sums, width, none, split.scales, unit, scratch.best, k
-        )
+        size, floor = selection.take_sums(scratch.sums, split.scales, unit, scratch.best, k)
 
         if len(split.tail.items):
             allowance, gain = bound_terms(threshold_of(floor, unit))

@@ -10,14 +10,15 @@ import numpy as np
 from gpurec.data.rows import Array, Rows, offsets_of
 from gpurec.errors import counted
 from gpurec.kernels import keys, plan
-from gpurec.kernels.cpu import cosine, head, nearest, products, selection, trees
+from gpurec.kernels.cpu import chosen, cosine, head, nearest, selection, top, trees
 from gpurec.kernels.cpu.head import Counts
-from gpurec.kernels.device import Device, Nearest, Search
+from gpurec.kernels.device import Device, Held, Nearest, Search
 from gpurec.kernels.structures import CHANNELS, Forest, Index, Queries, Split, Term
 from gpurec.resources import Item, Result, ordered_map
 
 _ROWS_PER_TURN = 16
 _SEEDS_PER_TURN = 4_096
+_QUERIES_WORTH_CEILINGS = 4
 _SHARE_FOR_COUNTS = 0.5
 
 
@@ -30,7 +31,7 @@ class CpuDevice(Device):
         self.name = f"cpu ({counted(threads, 'thread')})"
         self._threads, self._memory = threads, memory
         self._thread = threading.local()
-        self._spare: dict[tuple[int, type], list[Array]] = {}
+        self._spare: dict[tuple[Any, ...], list[Any]] = {}
 
     @property
     def sparse(self) -> Any:
@@ -76,7 +77,7 @@ class CpuDevice(Device):
 
             def work(turns: Iterator[slice]) -> None:
                 best = selection.new_buffer(k)
-                with self._zeros(width, count_type) as tally:
+                with self._lent(np.zeros, width, count_type) as tally:
                     for at in turns:
                         theirs = Rows(own.offsets[at.start :], own.items)
                         nearest.find(index, scales, seeds[at], theirs, tally, best, found[at])
@@ -89,17 +90,17 @@ class CpuDevice(Device):
     def top(
         self, terms: Sequence[Term], scales: Array, units: Array, excluded: Rows, k: int
     ) -> Array:
-        found = np.zeros((excluded.height, k), np.int64)
+        found, tiles = np.zeros((excluded.height, k), np.int64), np.arange(0, len(scales), top.TILE)
+        ceilings = np.full(len(tiles), np.inf, np.float32)
+        if len(found) >= _QUERIES_WORTH_CEILINGS:
+            ceilings = np.maximum.reduceat(scales, tiles)
+        given = tuple(terms), top.Scales(scales, ceilings, units), excluded
 
         def work(turns: Iterator[slice]) -> None:
-            with (
-                self._zeros(len(scales), np.int64) as sums,
-                self._zeros(len(scales) + 1) as touched,
-            ):
-                scratch = products.Scratch(sums, touched, selection.new_buffer(k))
+            best = selection.new_buffer(k)
+            with self._lent(top.Scratch.allocate, len(scales)) as scratch:
                 for turn in turns:
-                    span = turn.start, min(turn.stop, len(found))
-                    products.top(tuple(terms), scales, units, excluded, *span, scratch, found)
+                    top.find(*given, turn.start, min(turn.stop, len(found)), scratch, best, found)
 
         self._share(len(found), work)
         return keys.sort_falling(found)
@@ -108,10 +109,10 @@ class CpuDevice(Device):
         sums = np.empty((*items.shape, CHANNELS), np.int64)
 
         def work(turns: Iterator[slice]) -> None:
-            totals = np.zeros((items.shape[1] + products.SPARE_SLOTS, CHANNELS), np.int64)
-            with self._zeros(width, np.uint16) as slots:
+            totals = np.zeros((items.shape[1] + chosen.SPARE_SLOTS, CHANNELS), np.int64)
+            with self._lent(np.zeros, width, np.uint16) as slots:
                 for at in turns:
-                    products.sums_at(
+                    chosen.sums_at(
                         matrix, rows[at], weights[at], items[at], slots, totals, sums[at]
                     )
 
@@ -123,7 +124,7 @@ class CpuDevice(Device):
 
         def work(turns: Iterator[slice]) -> None:
             for turn in turns:
-                products.dots(vectors, queries[turn], items[turn], found[turn])
+                chosen.dots(vectors, queries[turn], items[turn], found[turn])
 
         self._share(len(items), work)
         return found
@@ -148,23 +149,23 @@ class CpuDevice(Device):
         return ordered_map(alone, items, self._threads) if len(items) > 1 else map(work, items)
 
     @contextmanager
-    def _zeros(self, length: int, kind: type = np.int32) -> Iterator[Array]:
+    def _lent(self, make: Callable[..., Held], *arguments: Any) -> Iterator[Held]:
         """Scratch is lent again, since new pages cost more than a small batch does.
 
         Kernels leave zeros behind in whatever they expect zeros in.
         """
-        spare = self._spare.setdefault((length, kind), [])
+        spare = self._spare.setdefault((make, *arguments), [])
         try:
             scratch = spare.pop()
         except IndexError:
-            scratch = np.zeros(length, kind)
+            scratch = make(*arguments)
         yield scratch
         spare.append(scratch)
 
     def _count(self, index: Index, head_rows: Rows, seeds: Array, width: int) -> Counts:
         most = int(self._memory * _SHARE_FOR_COUNTS) // max(width, 1)
-        chosen = plan.seeds_worth_a_row(index, seeds, width, most)
-        low = np.empty((len(chosen), width), np.uint8)
+        worthy = plan.seeds_worth_a_row(index, seeds, width, most)
+        low = np.empty((len(worthy), width), np.uint8)
         found = {-1: (np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.uint32))}
 
         def work(turns: Iterator[slice]) -> None:
@@ -172,17 +173,17 @@ class CpuDevice(Device):
             tally, rest = np.zeros(width, np.uint32), np.empty(room, np.uint32)
             high = Rows(np.zeros(_ROWS_PER_TURN + 1, np.int64), np.empty(room, np.int32))
             for turn in turns:
-                head.count_rows(index, head_rows, chosen[turn], tally, low[turn], high, rest)
+                head.count_rows(index, head_rows, worthy[turn], tally, low[turn], high, rest)
                 lengths = high.lengths()[: len(low[turn])]
                 used = slice(lengths.sum())
                 found[turn.start] = lengths, high.items[used].copy(), rest[used].copy()
 
-        self._share(len(chosen), work)
+        self._share(len(worthy), work)
         lengths, columns, rest = map(
             np.concatenate, zip(*map(found.get, sorted(found)), strict=True)
         )
         return Counts(
-            plan.row_numbers(index, chosen), low, Rows(offsets_of(lengths), columns), rest
+            plan.row_numbers(index, worthy), low, Rows(offsets_of(lengths), columns), rest
         )
 
     def _share(

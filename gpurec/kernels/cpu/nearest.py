@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
-from gpurec.jit import Int, between, inlined, kernel, places_in, prefetch, step
+from gpurec.jit import Int, between, inlined, kernel, places_in, prefetch, prefetch_row, step
 from gpurec.kernels.arithmetic import BUCKET_BITS, key_of, threshold_of, weight_of
 from gpurec.kernels.cpu import selection
 from gpurec.kernels.structures import Index, Real
@@ -17,7 +17,6 @@ from gpurec.kernels.structures import Index, Real
 BUCKET = 1 << BUCKET_BITS
 
 _AHEAD = 4
-_LINES_PER_PLAYLIST = 10
 _SCANNED_PER_WALKED = 30
 
 
@@ -53,9 +52,7 @@ def _count(index: Index, own: Rows, query: Int, tally: Array) -> Int:
     rows, last, entries = index.tracks_of, len(own.items) - 1, 0
     for place in range(own.offsets[query], own.offsets[query + 1]):
         prefetch(rows.offsets, own.items[min(place + 2 * _AHEAD, last)])
-        coming = rows.offsets[own.items[min(place + _AHEAD, last)]]
-        for line in range(_LINES_PER_PLAYLIST):
-            prefetch(rows.items, coming + 16 * line)
+        prefetch_row(rows, own.items[min(place + _AHEAD, last)])
         playlist = own.items[place]
         weight = weight_of(index.playlist_weights, playlist)
         for entry in places_in(rows, playlist):

@@ -31,54 +31,40 @@ def offer(buffer: Array, size: Int, floor: Int, k: Int, key: Int) -> tuple[Int, 
 
 
 @step
-def take_sums(
-    sums: Array, scanned: Int, listed: Array, scales: Array, unit: Real, buffer: Array, k: Int
-) -> tuple[Int, Int]:
+def take_sums(sums: Array, scales: Array, unit: Real, buffer: Array, k: Int) -> tuple[Int, Int]:
     """Start the buffer with the k best of `sums * scales`, and zero the sums.
 
-    All is zero but the first `scanned` items and those `listed`. A floor that is guessed from a
-    sample spares most of them the buffer; if it proves too high, they are gone through again.
+    A floor that is guessed from a sample spares most of them the buffer; if it proves too high,
+    they are gone through again.
     """
-    guess = _guess_floor(sums, scanned, listed, scales, unit, buffer, k)
+    guess = _guess_floor(sums, scales, unit, buffer, k)
     while True:
         size, floor = 0, guess
-        for start in range(0, scanned + len(listed) + _RUN, _RUN):
+        for first in range(0, len(sums), _RUN):
             threshold, passing = threshold_of(floor, unit), np.uint64(0)
-            is_listed = start >= scanned
-            first = start - (scanned + _RUN - 1) // _RUN * _RUN if is_listed else start
-            if is_listed:
-                for at in between(first, max(min(first + _RUN, len(listed)), first)):
-                    item = np.uint32(listed[at])
-                    passing |= np.uint64(sums[item] * scales[item] > threshold) << (at & _LAST)
-            else:
-                for at in between(first, min(first + _RUN, scanned)):
-                    passing |= np.uint64(sums[at] * scales[at] > threshold) << (at & _LAST)
+            for at in between(first, min(first + _RUN, len(sums))):
+                passing |= np.uint64(sums[at] * scales[at] > threshold) << (at & _LAST)
             while passing:
-                place = first + np.int64(trailing_zeros(passing))
+                item = np.uint32(first + np.int64(trailing_zeros(passing)))
                 passing &= passing - np.uint64(1)
-                own = np.uint32(listed[place] if is_listed else place)
-                size, floor = offer(
-                    buffer, size, floor, k, key_of(sums[own], scales[own], unit, own)
-                )
+                key = key_of(sums[item], scales[item], unit, item)
+                size, floor = offer(buffer, size, floor, k, key)
         if size >= k or guess == 0:
             break
         guess = 0
-    sums[:scanned] = 0
-    for at in between(0, len(listed)):
-        sums[np.uint32(listed[at])] = 0
+    for at in between(0, len(sums)):
+        sums[at] = 0
     return shrink(buffer, size, k)
 
 
 @step
-def _guess_floor(
-    sums: Array, scanned: Int, listed: Array, scales: Array, unit: Real, buffer: Array, k: Int
-) -> Int:
-    stride, count = k // _EXPECTED_IN_SAMPLE, scanned + len(listed)
-    if stride < 4 or count < 6 * k:
+def _guess_floor(sums: Array, scales: Array, unit: Real, buffer: Array, k: Int) -> Int:
+    stride = k // _EXPECTED_IN_SAMPLE
+    if stride < 4 or len(sums) < 6 * k:
         return 0
     sample, size, floor, threshold = buffer[: 2 * _RANK_IN_SAMPLE], 0, 0, 0.0
-    for place in range(stride // 2, count, stride):
-        item = np.uint32(place if place < scanned else listed[place - scanned])
+    for place in range(stride // 2, len(sums), stride):
+        item = np.uint32(place)
         if sums[item] * scales[item] > threshold:
             key = key_of(sums[item], scales[item], unit, item)
             size, floor = offer(sample, size, floor, _RANK_IN_SAMPLE, key)

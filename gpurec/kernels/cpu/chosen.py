@@ -1,0 +1,64 @@
+"""Products on a CPU, for only the columns that each query has chosen."""
+
+import numpy as np
+
+from gpurec.data.rows import Array, Rows
+from gpurec.jit import kernel, places_in, prefetch, prefetch_row, step
+from gpurec.kernels.arithmetic import dot
+from gpurec.kernels.structures import CHANNELS
+
+SPARE_SLOTS = 8
+"""Items that nobody asked for add to these in turn, which needs no branch."""
+
+_AHEAD = 6
+
+
+@kernel
+def sums_at(
+    matrix: Rows,
+    rows: Array,
+    weights: Array,
+    items: Array,
+    slots: Array,
+    totals: Array,
+    sums: Array,
+) -> None:
+    """`sums[q, m, c]` adds `weights[q, n, c]` over the `rows[q, n]` that hold `items[q, m]`."""
+    for query in range(len(items)):
+        for slot, item in enumerate(items[query]):
+            if item >= 0:
+                slots[item] = slot + SPARE_SLOTS
+        _add_to_slots(matrix, rows[query], weights[query], slots, totals)
+        for slot, item in enumerate(items[query]):
+            for channel in range(CHANNELS):
+                sums[query, slot, channel] = totals[slots[item], channel] if item >= 0 else 0
+        for item in items[query]:
+            slots[item] = 0
+        totals[:] = 0
+
+
+@step
+def _add_to_slots(matrix: Rows, rows: Array, weights: Array, slots: Array, totals: Array) -> None:
+    last = len(rows) - 1
+    for place in range(len(rows)):
+        prefetch(matrix.offsets, rows[min(place + 2 * _AHEAD, last)])
+        prefetch_row(matrix, rows[min(place + _AHEAD, last)])
+        if rows[place] < 0:
+            continue
+        amounts = (weights[place, 0], weights[place, 1], weights[place, 2], weights[place, 3])
+        for entry in places_in(matrix, rows[place]):
+            spare = entry & np.uint64(SPARE_SLOTS - 1)
+            slot = max(np.uint64(slots[np.uint32(matrix.items[entry])]), spare)
+            for channel in range(CHANNELS):
+                totals[slot, channel] += amounts[channel]
+
+
+@kernel
+def dots(vectors: Array, queries: Array, items: Array, found: Array) -> None:
+    last = items.shape[1] - 1
+    for query in range(len(items)):
+        for place in range(last + 1):
+            coming = np.int64(items[query, min(place + _AHEAD, last)]) * vectors.shape[1]
+            for line in range(0, vectors.shape[1], 64):
+                prefetch(vectors, coming + line)
+            found[query, place] = dot(queries[query], vectors[items[query, place]])

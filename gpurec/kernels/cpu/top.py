@@ -1,0 +1,188 @@
+"""Sparse rows times a matrix on a CPU, for the k best columns.
+
+Sums that are scattered over millions of columns wait for memory at every addition. So only the
+first columns are summed in place. The others' amounts are queued by tile, and each tile is then
+summed in the same small array, which stays in cache.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpurec.data.rows import Array, Rows
+from gpurec.jit import Int, between, inlined, kernel, places_in, prefetch_row, step
+from gpurec.kernels.arithmetic import key_of, threshold_of, value_of
+from gpurec.kernels.cpu import selection
+from gpurec.kernels.structures import Real, Term
+
+TILE = 2**15
+
+_PAGE = 2**8
+_AHEAD = 6
+_CACHED_COLUMNS = 2**19
+_SCANNED_PER_QUEUED = 12
+_BARRED = -(2**62)
+
+
+class Queues(NamedTuple):
+    """A chain of pages for each tile. Tile `t` starts at page `t`."""
+
+    ends: Array
+    """Where each tile's next amount goes."""
+    links: Array
+    """The page after each full one. Tile 0 is never queued, so `links[0]` counts the pages."""
+    columns: Array
+    amounts: Array
+
+
+class Scratch(NamedTuple):
+    sums: Array
+    """All zeros between queries."""
+    queues: Queues
+
+    @classmethod
+    def allocate(cls, width: int) -> "Scratch":
+        tiles = -(-width // TILE)
+        pages = tiles + width // _PAGE + 1
+        places = np.empty(tiles, np.int64), np.empty(pages, np.int64)
+        queued = np.empty(pages * _PAGE, np.uint16), np.empty(pages * _PAGE, np.int64)
+        return cls(np.zeros(width, np.int64), Queues(*places, *queued))
+
+
+class Scales(NamedTuple):
+    each: Array
+    ceilings: Array
+    """For each tile, at least its largest scale."""
+    units: Array
+
+
+@kernel
+def find(
+    terms: tuple[Term, ...],
+    scales: Scales,
+    excluded: Rows,
+    first: Int,
+    end: Int,
+    scratch: Scratch,
+    best: Array,
+    keys: Array,
+) -> None:
+    """The k best of `sum(terms) * scales * units` for the queries from `first` to `end`."""
+    (sums, queues), k = scratch, keys.shape[1]
+    for query in range(first, end):
+        additions = excluded.offsets[query + 1] - excluded.offsets[query]
+        for term in terms:
+            additions += _count_additions(term, query)
+        in_place, unit = _columns_in_place(len(sums), additions), scales.units[query]
+
+        _clear(queues)
+        for term in terms:
+            _add_term(term, query, in_place, scratch)
+        for place in places_in(excluded, query):
+            _add(np.uint32(excluded.items[place]), _BARRED, in_place, scratch)
+
+        size, floor = selection.take_sums(sums[:in_place], scales.each, unit, best, k)
+        for tile in range(1, len(queues.ends) if in_place < len(sums) else 0):
+            _sum_tile(tile, scratch)
+            size, floor = _take_tile(tile, scales, unit, scratch, best, size, floor, k)
+        selection.emit(best, size, keys[query])
+
+
+@step
+def _count_additions(term: Term, query: Int) -> Int:
+    additions = 0
+    for place in places_in(term.rows, query):
+        if term.weights[place]:
+            row = np.uint32(term.rows.items[place])
+            additions += term.matrix.offsets[row + 1] - term.matrix.offsets[row]
+    return additions
+
+
+@inlined
+def _columns_in_place(width: Int, additions: Int) -> Int:
+    """All, where scanning them costs less than queueing. The queues have room for the rest."""
+    scanned_per_queued = _SCANNED_PER_QUEUED if width <= _CACHED_COLUMNS else 1
+    return width if additions * scanned_per_queued > width else min(TILE, width)
+
+
+@inlined
+def _clear(queues: Queues) -> None:
+    for tile in range(len(queues.ends)):
+        queues.ends[tile] = tile * _PAGE
+    queues.links[0] = len(queues.ends)
+
+
+@step
+def _add_term(term: Term, query: Int, in_place: Int, scratch: Scratch) -> None:
+    matrix, sums = term.matrix, scratch.sums
+    last = term.rows.offsets[query + 1] - 1
+    for place in range(term.rows.offsets[query], last + 1):
+        prefetch_row(matrix, term.rows.items[min(place + _AHEAD, last)])
+        weight, row = term.weights[place], term.rows.items[place]
+        if weight == 0:
+            continue
+        if in_place == len(sums):
+            for entry in places_in(matrix, row):
+                sums[np.uint32(matrix.items[entry])] += weight * value_of(term.values, entry)
+        else:
+            for entry in places_in(matrix, row):
+                amount = weight * value_of(term.values, entry)
+                _add(np.uint32(matrix.items[entry]), amount, TILE, scratch)
+
+
+@inlined
+def _add(column: Int, amount: Int, in_place: Int, scratch: Scratch) -> None:
+    if column < in_place:
+        scratch.sums[column] += amount
+        return
+    queues, tile = scratch.queues, column // np.uint32(TILE)
+    at = np.uint64(queues.ends[tile])
+    queues.columns[at], queues.amounts[at] = column % np.uint32(TILE), amount
+    queues.ends[tile] = at + np.uint64(1)
+    if at % np.uint64(_PAGE) == _PAGE - 1:
+        queues.links[at // np.uint64(_PAGE)] = page = queues.links[0]
+        queues.links[0], queues.ends[tile] = page + 1, page * _PAGE
+
+
+@inlined
+def _queued(queues: Queues, tile: Int, page: Int) -> tuple[range, Int]:
+    """The places that one of a tile's pages has filled, and its next page or 0."""
+    is_last = queues.ends[tile] // _PAGE == page
+    end = queues.ends[tile] if is_last else (page + 1) * _PAGE
+    return between(page * _PAGE, end), 0 if is_last else queues.links[page]
+
+
+@step
+def _sum_tile(tile: Int, scratch: Scratch) -> None:
+    (sums, queues), page = scratch, tile
+    while page:
+        places, page = _queued(queues, tile, page)
+        for at in places:
+            sums[queues.columns[at]] += queues.amounts[at]
+
+
+@step
+def _take_tile(
+    tile: Int,
+    scales: Scales,
+    unit: Real,
+    scratch: Scratch,
+    best: Array,
+    size: Int,
+    floor: Int,
+    k: Int,
+) -> tuple[Int, Int]:
+    """Offer the tile's sums, and zero them. Few get past the ceiling, to their own scale."""
+    (sums, queues), page = scratch, tile
+    ceiling, threshold = np.float64(scales.ceilings[tile]), threshold_of(floor, unit)
+    while page:
+        places, page = _queued(queues, tile, page)
+        for at in places:
+            total, sums[queues.columns[at]] = sums[queues.columns[at]], 0
+            if total * ceiling > threshold:
+                column, earlier = np.uint32(tile * TILE + queues.columns[at]), floor
+                key = key_of(total, scales.each[column], unit, column)
+                size, floor = selection.offer(best, size, floor, k, key)
+                if floor != earlier:
+                    threshold = threshold_of(floor, unit)
+    return size, floor
