@@ -114,7 +114,10 @@ class Rows(NamedTuple):
 
     def first_sightings(self) -> Array:
         """Marks the items that do not repeat an earlier one of their row."""
-        _, places = np.unique(self.owners().astype(np.int64) << 32 | self.items, return_index=True)
+        pairs = self.owners().astype(np.int64) << 32 | self.items
+        if np.diff(np.sort(pairs)).all():  # a plain sort is many times as fast as a stable one
+            return np.ones(len(pairs), bool)
+        _, places = np.unique(pairs, return_index=True)
         first = np.zeros(len(self.items), bool)
         first[places] = True
         return first

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import ndtr
 
 from gpurec.data import ids, synthetic_names
 from gpurec.data.rows import Array, Rows
@@ -64,6 +63,8 @@ def _chunk(rng: np.random.Generator, first_pid: int, count: int) -> pa.Table:
 
 
 def _draw_tracks(rng: np.random.Generator, places: Array, lengths: Array) -> Rows:
+    from scipy.special import ndtr  # slow to import, and other commands load this module
+
     slots = Rows.of_lengths((lengths * _SPARE_DRAWS).astype(np.int64))
     owners, size = slots.owners(), len(slots.items)
 

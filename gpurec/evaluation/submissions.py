@@ -63,7 +63,7 @@ def submit(
             pids = ids.as_text(run.queries.pids.take(queries))
             for short in np.flatnonzero(lists.tracks.lengths() < LENGTH)[:1]:
                 raise InputError(f"the model has fewer than {LENGTH} tracks for pid {pids[short]}")
-            tracks = run.model.catalog.describe(lists.tracks.items)["track_uri"]
+            tracks = run.model.catalog.describe(lists.tracks.items, ["track_uri"])["track_uri"]
             for cells in (pids, getattr(tracks, "dictionary", pids)):
                 for odd in cells.filter(pc.match_substring_regex(cells, r'[,"\r\n]|^[=+@#-]'))[:1]:
                     raise InputError(f"the id {odd.as_py()!r} cannot stand in a submission")

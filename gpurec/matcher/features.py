@@ -62,7 +62,7 @@ class Pairs:
     def _of_blend(self) -> Features:
         scores = keys.scores_of(self._pool)
         yield "blend.score", scores
-        yield "blend.relative", _relative(scores)
+        yield "blend.relative", self._supports[1]
         yield "blend.rank", self._device.xp.arange(1, scores.shape[1] + 1, dtype=np.float32)[None]
         yield "popularity.share", self._count / np.float32(self._index.tracks_of.height)
 
@@ -88,7 +88,7 @@ class Pairs:
     def _of_neighbors(self) -> Features:
         (votes, sharp, overlap, walk), root = self._by_neighbors, np.sqrt(self._count)
         yield "neighbors.votes", votes
-        yield "neighbors.relative", _relative(votes)
+        yield "neighbors.relative", self._supports[0]
         yield "neighbors.per_count", _relative(votes / self._count)
         yield "neighbors.sharp", sharp
         yield "neighbors.sharp_per_root", _relative(sharp / root)
@@ -196,10 +196,14 @@ class Pairs:
             yield "order.same_album", self._among(groups, Weighted(rows, recency**3), albums)
         yield from self._of_kin("album", groups, albums, share)
 
+    @cached_property
+    def _supports(self) -> list[Array]:
+        """Each candidate's votes from the neighbours, and its score, as shares of the best."""
+        return [_relative(self._by_neighbors[0]), _relative(keys.scores_of(self._pool))]
+
     def _of_kin(self, kind: str, groups: Groups, own: Array, share: Array) -> Features:
         """What the candidates of one artist or album get between them, and each one's part."""
-        itself = self._identity(groups)
-        supports = [_relative(self._by_neighbors[0]), _relative(keys.scores_of(self._pool))]
+        itself, supports = self._identity(groups), self._supports
         sums = self._at(itself, itself.height, own, supports, own)
         for name, support, total in zip(("votes", "blend"), supports, sums, strict=True):
             yield f"{kind}.{name}", total

@@ -1,6 +1,7 @@
 """A model's tracks at the public edge: ids to numbers on the way in, and back on the way out."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -71,7 +72,7 @@ class Catalog:
             return np.full(len(keys), ids.UNKNOWN, np.int32)
         return ids.look_up(keys, ids.whole(self.groups(kind)["key"]))
 
-    def describe(self, tracks: Array) -> dict[str, pa.Array]:
+    def describe(self, tracks: Array, columns: Sequence[str] = _SHOWN) -> dict[str, pa.Array]:
         """The id and names of each track, dictionary-encoded where they are text."""
         places: Array
         if len(tracks) * 16 < self.size:
@@ -80,7 +81,7 @@ class Catalog:
             held = np.zeros(self.size, bool)
             held[tracks] = True
             distinct, places = np.flatnonzero(held), (np.cumsum(held, dtype=np.int32) - 1)[tracks]
-        shown = self.table(*_SHOWN).take(distinct)
+        shown = self.table(*columns).take(distinct)
         return {
             name: ids.spread(shown[name], places, name == "track_uri")
             for name in shown.column_names

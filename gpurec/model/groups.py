@@ -34,6 +34,8 @@ def keyed(tracks: pa.Table, kind: str) -> tuple[pa.Array, Array]:
 def by_popularity(tracks: pa.Table, kind: str, popularity: Array) -> tuple[Array, pa.Table]:
     """Each track's group, and the `key` and `name` of each group. The most popular is first."""
     keys, groups = keyed(tracks, kind)
+    if not len(keys):
+        return groups, pa.table({})
     first_tracks = np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=ids.UNKNOWN))
     order = np.argsort(-np.bincount(groups + 1, popularity)[1:], kind="stable")
     names = column(tracks, f"{kind}_name").take(first_tracks[order])

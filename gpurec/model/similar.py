@@ -83,7 +83,7 @@ class Nearest:
 
 
 def _table(model: Fitted, tracks: Array, lists: Lists) -> pa.Table:
-    seeds = model.catalog.describe(tracks)["track_uri"].take(lists.tracks.owners())
+    seeds = model.catalog.describe(tracks, ["track_uri"])["track_uri"].take(lists.tracks.owners())
     others = model.catalog.describe(lists.tracks.items)
     ranks = lists.tracks.ordinals().astype(np.int32) + np.int32(1)
     leading = {"seed_uri": seeds, "rank": ranks, "track_uri": others.pop("track_uri")}
