@@ -20,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing, so they do without reference counts, which are atomic and slow.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 _NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_LINE_BYTES = 64
+_ITEMS_PER_LINE = 16  # of int32, in a cache line
 _LINES_PER_ROW = 6
 
 
@@ -101,11 +101,11 @@ def prefetch_row(rows: Rows, row: Int) -> None:
     """A fixed number of cache lines, since a loop of varying length would be mispredicted."""
     start = rows.offsets[max(row, 0)]
     for line in range(_LINES_PER_ROW):
-        prefetch(rows.items, start + line * (_LINE_BYTES // rows.items.itemsize))
+        prefetch(rows.items, start + line * _ITEMS_PER_LINE)
 
 
 @inlined
 def prefetch_between(items: Array, start: Int, end: Int) -> None:
-    for place in range(start, end, _LINE_BYTES // items.itemsize):
+    for place in range(start, end, _ITEMS_PER_LINE):
         prefetch(items, place)
     prefetch(items, end - 1)

@@ -21,7 +21,10 @@ from gpurec.scoring.blocks import Blocks
 from gpurec.scoring.lists import Lister, Lists
 from gpurec.scoring.method import Batch, Scope
 
-_ROWS_PER_BLOCK = 8_000_000  # names are written once a block, and cost more than the search
+_ROWS_PER_BLOCK = 1_000_000
+_ROWS_PER_PARQUET_BLOCK = (
+    8_000_000  # each has its own dictionaries, which cost more than the search
+)
 _ROWS_PER_PLAYLIST = 4
 _BYTES_PER_ROW = 1_000
 
@@ -42,9 +45,11 @@ class Nearest:
     def write(self, output: str | os.PathLike[str]) -> None:
         place = remote.place(output)
         atomic.check_apart(place, [*self.rules.files, *self._model.store.places()])
-        writers.write(self, place)
+        is_parquet = writers.writer_for(place) is writers.parquet
+        blocks = self.lists(_ROWS_PER_PARQUET_BLOCK if is_parquet else _ROWS_PER_BLOCK)
+        writers.write((_table(self._model, *found) for found in blocks), place)
 
-    def lists(self) -> Iterator[tuple[Array, Lists]]:
+    def lists(self, most_rows: int = _ROWS_PER_BLOCK) -> Iterator[tuple[Array, Lists]]:
         """Blocks of tracks with their lists, as numbers."""
         model, request, (eligible, limits) = self._model, self.request, self.rules.constraints
 
@@ -68,7 +73,7 @@ class Nearest:
                 audit.check(lists, batch, auditor, exactly=True)
             return block, lists
 
-        rows = min(_ROWS_PER_BLOCK, memory_budget(request.memory) // _BYTES_PER_ROW)
+        rows = min(most_rows, memory_budget(request.memory) // _BYTES_PER_ROW)
         # A popular song is as much work as many rare ones.
         loads = model.index.playlists_of.offsets
         loads = np.cumsum(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurec.data.rows import Array, Rows
-from gpurec.jit import Int, between, inlined, kernel, places_in, prefetch_row, step
+from gpurec.jit import Int, between, inlined, kernel, places_in, prefetch, prefetch_row, step
 from gpurec.kernels.arithmetic import key_of, threshold_of, value_of
 from gpurec.kernels.cpu import selection
 from gpurec.kernels.structures import Real, Term
@@ -83,7 +83,7 @@ def find(
 
         size, floor = selection.take_sums(sums[:in_place], scales.each, unit, best, k)
         for tile in range(1, len(queues.ends) if in_place < len(sums) else 0):
-            _sum_tile(tile, scratch)
+            _sum_tile(tile, scales, threshold_of(floor, unit), scratch)
             size, floor = _take_tile(tile, scales, unit, scratch, best, size, floor, k)
         selection.emit(best, size, keys[query])
 
@@ -153,12 +153,16 @@ def _queued(queues: Queues, tile: Int, page: Int) -> tuple[range, Int]:
 
 
 @step
-def _sum_tile(tile: Int, scratch: Scratch) -> None:
+def _sum_tile(tile: Int, scales: Scales, threshold: Real, scratch: Scratch) -> None:
+    """It also prefetches the scales that will be needed, and in place of the others, the first."""
     (sums, queues), page = scratch, tile
+    least = np.int64(min(threshold / max(scales.ceilings[tile], 1e-30), -_BARRED))
     while page:
         places, page = _queued(queues, tile, page)
         for at in places:
-            sums[queues.columns[at]] += queues.amounts[at]
+            column = queues.columns[at]
+            sums[column] = total = sums[column] + queues.amounts[at]
+            prefetch(scales.each, tile * TILE + column * (total > least))
 
 
 @step
