@@ -20,7 +20,7 @@ TILE = 2**15
 _PAGE = 2**8
 _AHEAD = 6
 _CACHED_COLUMNS = 2**19
-_SCANNED_PER_QUEUED = 12
+_SCANNED_PER_QUEUED = 12, 3  # up to that many columns, and beyond
 _BARRED = -(2**62)
 
 
@@ -101,7 +101,7 @@ def _count_additions(term: Term, query: Int) -> Int:
 @inlined
 def _columns_in_place(width: Int, additions: Int) -> Int:
     """All, where scanning them costs less than queueing. The queues have room for the rest."""
-    scanned_per_queued = _SCANNED_PER_QUEUED if width <= _CACHED_COLUMNS else 1
+    scanned_per_queued = _SCANNED_PER_QUEUED[1 if width > _CACHED_COLUMNS else 0]
     return width if additions * scanned_per_queued > width else min(TILE, width)
 
 
