@@ -21,6 +21,7 @@ SUITES = {
     "own": "fitting, and the rate of `recommend --all -k 50` over its first minute",
     "commands": "every command, through the CLI and through Python, beside reading the bytes",
     "shapes": "corpora unlike the MPD, beside similaripy",
+    "study": "the AdaBoost study, with its whole grid",
     "quality": "every method on the split in --split",
 }
 

@@ -57,6 +57,11 @@ def cases(train, queries, answers, model, out, seed, other, pid):
             ["compare", train, "--report", out / "r.html"],
             lambda: gpurec.compare(train).save_report(out / "r.html"),
         ),
+        "tune, for 5 s": (
+            train,
+            ["tune", train, "--seconds", 5, "-o", out / "blend.json"],
+            lambda: gpurec.tune(train, out / "blend.json", 5),
+        ),
     }
 
 
@@ -86,6 +91,8 @@ def run(workload):
     show("--help", command("--help", repeats=5))
     show("doctor", command("doctor", repeats=3))
     show("demo", command("demo", repeats=3))
+    corpus = workload.scratch / "synthetic.parquet"
+    show("synth -n 100000", command("synth", "-n", 100_000, "-o", corpus))
     files, model = list(map(workload.file, ("train", "queries", "answers"))), workload.model()
     arguments = [*files, model, workload.scratch / "out", *apart(examples, model).result]
     for name, (source, line, _) in cases(*arguments).items():

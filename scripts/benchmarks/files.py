@@ -3,15 +3,15 @@
 import json
 import shutil
 import sys
+from functools import partial
 
 import numpy as np
 
 import gpurec
-from benchmarks.measure import Measured, apart, beside, command, show, timed
+from benchmarks.measure import Measured, apart, beside, command, in_turns, show, timed
 
 SLICES = 100
 _SLICES_FOR_PANDAS = 20
-_ROUNDS = 7  # fit and update take turns, and each is shown at its median
 
 
 def with_json_normalize(folder):
@@ -72,16 +72,18 @@ def run(workload):
     shutil.rmtree(folder)
 
     for name, file in (("every column", workload.file("train")), ("ids only", workload.ids_only())):
-        peer = show(f"pandas and SciPy, {name}", apart(with_pandas, file))
-        own = apart(fitting, file)
+        peer, own = in_turns(3, partial(apart, with_pandas, file), partial(apart, fitting, file))
+        show(f"pandas and SciPy, {name}", peer)
         if peer.result != own.result:
             sys.exit("pandas and gpurec disagree")
         show(f"gpurec.fit, {name}", own, beside(own, peer, "that"))
 
     model, file = workload.scratch / "model", workload.scratch / "changes.parquet"
     apart(changes, workload.model(), file)
-    lines = ("fit", workload.file("train"), "-o", model), ("update", model, "--replace", file)
-    rounds = [[command(*line) for line in lines] for _ in range(_ROUNDS)]
-    fresh, update = (sorted(own)[_ROUNDS // 2] for own in zip(*rounds, strict=True))
+    fresh, update = in_turns(
+        7,
+        partial(command, "fit", workload.file("train"), "-o", model),
+        partial(command, "update", model, "--replace", file),
+    )
     show("fit, the whole command", fresh)
     show("update --replace 1%", update, f"{update.seconds / fresh.seconds:.0%} of a fresh fit")

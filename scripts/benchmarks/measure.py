@@ -7,6 +7,7 @@ import sys
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,12 @@ def timed(work, repeats=1):
         result = work()
         times.append(time.perf_counter() - started)
     return Measured(statistics.median(times), 0, result)
+
+
+def in_turns(rounds, *contenders):
+    """Each one's median `Measured`. They take turns, so that a busy host slows them alike."""
+    runs = [[contender() for contender in contenders] for _ in range(rounds)]
+    return [sorted(own, key=attrgetter("seconds"))[rounds // 2] for own in zip(*runs, strict=True)]
 
 
 def apart(function, *arguments):
