@@ -63,9 +63,8 @@ def number(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
 
         texts = whole(values.cast(pa.large_string()))
         firsts, numbers = numbering.number(texts)
-        return (texts if len(firsts) == len(texts) else texts.take(firsts)).cast(
-            values.type
-        ), numbers
+        distinct = texts if len(firsts) == len(texts) else texts.take(firsts)
+        return distinct.cast(values.type), numbers
     encoded = whole(pc.dictionary_encode(values))
     return encoded.dictionary, encoded.indices.fill_null(UNKNOWN).to_numpy()
 

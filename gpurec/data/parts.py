@@ -40,9 +40,8 @@ class Part:
             positions = None if positions is None else positions[kept.repeat(entries.lengths())]
             details, entries = details.filter(kept), entries.reordered(np.flatnonzero(kept))
         text_ids = frozenset(name for name, column in typed.items() if column.type == pa.string())
-        return cls(
-            details, tracks, _gaps(tracks), entries.owners(), entries.items, positions, text_ids
-        )
+        rows = entries.owners(), entries.items, positions
+        return cls(details, tracks, _gaps(tracks), *rows, text_ids)
 
 
 def precedence(described: pa.Table, pids: pa.Array, owners: Array) -> Array:
