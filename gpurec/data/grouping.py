@@ -9,7 +9,7 @@ import numpy as np
 
 from gpurec.data.parts import NO_POSITION, Part
 from gpurec.data.rows import Array, Rows
-from gpurec.jit import Int, between, kernel, read_only
+from gpurec.jit import Int, between, inlined, kernel, read_only
 from gpurec.resources import at_once, thread_count
 
 _MOST_SHARES = 4
@@ -17,7 +17,7 @@ _ROWS_PER_SHARE = 500_000
 
 
 class Numbered(NamedTuple):
-    """A part's rows in its own numbers, and what those stand for in the whole. All are int32."""
+    """A part's rows in its own numbers, and what those stand for in the whole."""
 
     owners: Array
     items: Array
@@ -25,12 +25,15 @@ class Numbered(NamedTuple):
     """Empty where the part has none."""
     playlists: Array
     tracks: Array
+    runs: Array
+    """Empty where each row has its own owner."""
 
     @classmethod
     def of(cls, part: Part, playlists: Array, tracks: Array) -> "Numbered":
         positions = np.empty(0) if part.positions is None else part.positions
         arrays = part.owners, part.items, positions, playlists, tracks
-        return cls(*(read_only(array, np.int32) for array in arrays))
+        runs = np.empty(0) if part.runs is None else part.runs
+        return cls._make([*(read_only(own, np.int32) for own in arrays), read_only(runs, np.int64)])
 
 
 def count(
@@ -62,18 +65,30 @@ def place(
 
 def _share(work: Callable[[int, int], None], part: Numbered, threads: int | None) -> None:
     """Each thread goes through every row, and acts on those of its own range of playlists."""
-    if not len(part.items):
+    if not len(part.playlists):
         return
     shares = min(thread_count(threads), _MOST_SHARES, len(part.items) // _ROWS_PER_SHARE + 1)
     cuts = np.linspace(part.playlists.min(), part.playlists.max() + 1, shares + 1)
     at_once(shares, *(partial(work, *span) for span in pairwise(cuts.astype(int))))
 
 
+@inlined
+def _run(part: Numbered, run: Int, first: Int, end: Int) -> tuple[Int, range]:
+    """A run's playlist and its rows; no rows unless the playlist is in the range."""
+    owner = part.owners[run]
+    playlist = part.playlists[np.uint32(owner)] if owner >= 0 else -1
+    if not first <= playlist < end:
+        return np.uint32(0), between(0, 0)
+    if len(part.runs):
+        return np.uint32(playlist), between(part.runs[run], part.runs[run + np.uint64(1)])
+    return np.uint32(playlist), between(run, run + np.uint64(1))
+
+
 @kernel
 def _count(part: Numbered, lengths: Array, held: Array, first: Int, end: Int) -> None:
-    for row in between(0, len(part.items)):
-        playlist = np.uint32(part.playlists[np.uint32(part.owners[row])])
-        if first <= playlist < end:
+    for run in between(0, len(part.owners)):
+        playlist, rows = _run(part, run, first, end)
+        for row in rows:
             lengths[playlist] += 1
             held[np.uint32(part.tracks[np.uint32(part.items[row])])] = True
 
@@ -82,9 +97,9 @@ def _count(part: Numbered, lengths: Array, held: Array, first: Int, end: Int) ->
 def _place(
     part: Numbered, free: Array, items: Array, positions: Array, first: Int, end: Int
 ) -> None:
-    for row in between(0, len(part.items)):
-        playlist = np.uint32(part.playlists[np.uint32(part.owners[row])])
-        if first <= playlist < end:
+    for run in between(0, len(part.owners)):
+        playlist, rows = _run(part, run, first, end)
+        for row in rows:
             at = np.uint64(free[playlist])
             free[playlist] += 1
             items[at] = part.tracks[np.uint32(part.items[row])]

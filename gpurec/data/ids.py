@@ -117,11 +117,10 @@ def order(ids: pa.Array) -> Array:
     # Eight bytes after the shared prefix settle nearly every comparison, as an integer.
     low, high = (bound.as_py().encode() for bound in pc.min_max(ids).values())
     shared = next((n for n, (a, b) in enumerate(zip(low, high, strict=False)) if a != b), len(low))
-    padded = pc.binary_join_element_wise(
-        pc.binary_slice(ids.cast(pa.binary()), shared, shared + 8), bytes(8), b""
-    )
-    heads = np.frombuffer(pc.binary_slice(padded, 0, 8).buffers()[2], ">u8", len(ids))
-    keys = heads.astype(np.uint64)
+    heads = pc.binary_slice(ids.cast(pa.binary()), shared, shared + 8)
+    if pc.min(pc.binary_length(heads)).as_py() < 8:
+        heads = pc.binary_slice(pc.binary_join_element_wise(heads, bytes(8), b""), 0, 8)
+    keys = np.frombuffer(heads.buffers()[2], ">u8", len(ids)).astype(np.uint64)
     permutation = np.argsort(keys)
     if np.diff(keys[permutation]).all():
         return permutation

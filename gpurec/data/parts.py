@@ -28,6 +28,8 @@ class Part:
     text_ids: frozenset[str] = frozenset()
     """The id columns that came as text, and so go back out as text."""
     skipped: Counter[str] = field(default_factory=Counter)
+    runs: Array | None = None
+    """Offsets of whole runs of rows. `owners` then has one for each run, or -1 to drop it."""
 
     @classmethod
     def of_playlists(cls, playlists: Playlists, kept: Array | None = None) -> "Part":
@@ -35,13 +37,11 @@ class Part:
         typed = {"pid": playlists.pids, "track_uri": playlists.track_ids}
         tracks = playlists.tracks.set_column(0, "track_uri", ids.as_text(playlists.track_ids))
         details = playlists.details.set_column(0, "pid", ids.as_text(playlists.pids))
-        entries, positions = playlists.entries, playlists.positions
-        if kept is not None and not kept.all():
-            positions = None if positions is None else positions[kept.repeat(entries.lengths())]
-            details, entries = details.filter(kept), entries.reordered(np.flatnonzero(kept))
+        kept = np.ones(len(playlists), bool) if kept is None else kept
+        owners, (runs, items) = np.where(kept, np.cumsum(kept) - 1, ids.UNKNOWN), playlists.entries
         text_ids = frozenset(name for name, column in typed.items() if column.type == pa.string())
-        rows = entries.owners(), entries.items, positions
-        return cls(details, tracks, _gaps(tracks), *rows, text_ids)
+        described = details.filter(kept), tracks, _gaps(tracks)
+        return cls(*described, owners, items, playlists.positions, text_ids, runs=runs)
 
 
 def precedence(described: pa.Table, pids: pa.Array, owners: Array) -> Array:

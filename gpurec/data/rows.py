@@ -134,8 +134,11 @@ class Rows(NamedTuple):
         values = np.ones(len(self.items), bool) if values is None else values
         return csr_array((values, self.items, offsets), shape=(self.height, width))
 
-    def transposed(self, width: int, threads: int | None = 1) -> "Rows":
-        """For each item, the distinct rows that hold it, in rising order."""
+    def transposed(self, width: int, threads: int | None = 1, repeats: bool = True) -> "Rows":
+        """For each item, the distinct rows that hold it, in rising order.
+
+        It is faster where a row is known to have no `repeats`.
+        """
         from gpurec.data.transposing import transposed  # which imports this module
 
-        return transposed(self, width, threads)
+        return transposed(self, width, threads, repeats)

@@ -12,7 +12,7 @@ _AHEAD = 24
 _ITEMS_PER_COLUMN = 4  # a thread has a cursor for every column, which has to pay
 
 
-def transposed(rows: Rows, width: int, threads: int | None) -> Rows:
+def transposed(rows: Rows, width: int, threads: int | None, repeats: bool) -> Rows:
     shares = min(thread_count(threads), len(rows.items) // (_ITEMS_PER_COLUMN * width + 2**16) + 1)
     given = Rows(read_only(rows.offsets, np.int64), read_only(rows.items, np.int32))
     cuts = given.offsets.searchsorted(np.arange(shares) * len(rows.items) // shares)
@@ -30,7 +30,7 @@ def transposed(rows: Rows, width: int, threads: int | None) -> Rows:
         np.subtract(starts, own, out=own)
     columns = Rows(offsets, np.empty(len(rows.items), np.int32))
     on_each(partial(_scatter, given, columns.items))
-    return Rows(offsets, columns.items[: _drop_repeats(columns)])
+    return Rows(offsets, columns.items[: _drop_repeats(columns)]) if repeats else columns
 
 
 @kernel

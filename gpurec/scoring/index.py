@@ -26,7 +26,7 @@ def build(
     playlists_of: Rows, playlists: int, playlist_weights: Array, threads: int | None = None
 ) -> Index:
     """`playlists_of` is in `track_order`."""
-    tracks_of = playlists_of.transposed(playlists, threads)
+    tracks_of = playlists_of.transposed(playlists, threads, repeats=False)
     popularity = popularity_of(playlists_of, playlist_weights)
     return _index(tracks_of, playlists_of, playlist_weights, popularity)
 

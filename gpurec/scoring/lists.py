@@ -45,7 +45,7 @@ class Lister:
         if self._is_limited and count > 4 * _PROBED and self._depth <= self.k:
             self._depth = self._usual_depth(batch.take(np.arange(0, count, count // _PROBED)))
         found, short = self._attempt(batch, self._depth)
-        pending = [(short, self._depth * _DEEPER)]
+        pending = [(short, 2 * self._depth)]
         while pending:
             rows, depth = pending.pop()
             pieces = min(-(-len(rows) * depth // _MOST_CELLS), len(rows))

@@ -158,7 +158,7 @@ def _groups(index: Index, name: str, of_track: Array) -> Contents:
 
 def _by_artist(index: Index, of_track: Array, names: pa.Array) -> Contents:
     artists = distinct_groups(index.tracks_of, of_track, len(names))
-    held = Incidence(artists, artists.transposed(len(names)))
+    held = Incidence(artists, artists.transposed(len(names), repeats=False))
     named = _text_index(normalised(names[:_NAMED_ARTISTS]), "artist_names")
     return {**held.contents("playlist_artists"), **named}
 
@@ -190,5 +190,5 @@ def _passages(entries: Rows, index: Index, threads: int | None) -> Contents:
         np.append(starts, len(index.tracks_of.items)),
         entries.items[keep] if len(repeating) else entries.items,
     )
-    passages_of = tracks_of.transposed(len(index.popularity), threads)
+    passages_of = tracks_of.transposed(len(index.popularity), threads, repeats=False)
     return Incidence(tracks_of, passages_of).contents("passages")

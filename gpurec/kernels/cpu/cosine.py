@@ -34,15 +34,15 @@ class Scratch(NamedTuple):
     best: Array
 
     @classmethod
-    def allocate(cls, index: Index, width: int, k: int, weight_type: type) -> "Scratch":
-        playlists, tracks = index.tracks_of.height, index.playlists_of.height
+    def allocate(cls, playlists: int, tracks: int, width: int, weight_type: type) -> "Scratch":
+        """`best` is left for each search to size."""
         return cls(
             np.zeros(width, np.int64),
             np.zeros(playlists, weight_type),
             np.zeros(tracks, np.uint8),
             np.empty(playlists + 1, np.int32),
             np.empty(tracks + 1, np.int32),
-            selection.new_buffer(k),
+            selection.new_buffer(0),
         )
 
 

@@ -49,6 +49,7 @@ class CpuDevice(Device):
         else:
             split = _split(index, width, eligible)
         counts = self._count(index, split.head, seeds, width)
+        sizes = index.tracks_of.height, index.playlists_of.height, width
 
         def search(queries: Queries, k: int) -> Array:
             found = np.zeros((queries.seeds.height, k), np.int64)
@@ -56,10 +57,11 @@ class CpuDevice(Device):
             weight_type = plan.weight_type(queries)
 
             def work(turns: Iterator[slice]) -> None:
-                scratch = cosine.Scratch.allocate(index, width, k, weight_type)
-                for turn in turns:
-                    cosine.score(index, split, counts, queries, order[turn], scratch, found)
-                    found[order[turn]] = keys.sort_falling(found[order[turn]])
+                with self._lent(cosine.Scratch.allocate, *sizes, weight_type) as lent:
+                    scratch = lent._replace(best=selection.new_buffer(k))
+                    for turn in turns:
+                        cosine.score(index, split, counts, queries, order[turn], scratch, found)
+                        found[order[turn]] = keys.sort_falling(found[order[turn]])
 
             self._share(len(order), work)
             return found
