@@ -22,9 +22,7 @@ from gpurec.scoring.lists import Lister, Lists
 from gpurec.scoring.method import Batch, Scope
 
 _ROWS_PER_BLOCK = 1_000_000
-_ROWS_PER_PARQUET_BLOCK = (
-    8_000_000  # each has its own dictionaries, which cost more than the search
-)
+_ROWS_PER_PARQUET_BLOCK = 8_000_000  # a block's dictionaries cost more than its search
 _ROWS_PER_PLAYLIST = 4
 _BYTES_PER_ROW = 1_000
 

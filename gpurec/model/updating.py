@@ -59,7 +59,7 @@ def update(
 def _merged(
     model: Fitted, kept: Array, incoming: list[Playlists], threads: int | None
 ) -> Playlists:
-    """The kept playlists and the incoming ones, as a reader would give them."""
+    """The kept playlists and the incoming ones, with their tracks in no set order."""
     old = Part.of_playlists(stored.corpus(model.store), kept)  # not cached, so that it is freed
     # Only a playlist that stays may describe a track.
     gone = model.index.tracks_of.take(np.flatnonzero(~kept)).items

@@ -72,10 +72,10 @@ def with_implicit(model, queries, k, sample):
     return measured._replace(result=[(tracks[row], scores[row]) for row in checked])
 
 
-def ours(model, queries, k, sample, device="cpu", method="cosine", options=None, repeats=3):
+def ours(model, queries, k, sample, device="cpu", method="cosine", repeats=3):
     """From read queries to lists of numbers, as the peers are timed. Only the index is kept."""
     loaded, asked = gpurec.load(model), gpurec.read(queries)
-    options = {"method": method, "device": device, "max_unknown": 1, **(options or {})}
+    options = {"method": method, "device": device, "max_unknown": 1}
     loaded.recommend(asked.take(np.arange(min(len(asked), 30))), k, **options)  # compiles
 
     def work():

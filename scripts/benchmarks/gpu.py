@@ -122,4 +122,4 @@ def run(workload):
             f", {beside(measured, found[fastest], fastest)}" if name.startswith("gpurec") else ""
         )
         show(name, measured, note + ratio)
-    show("gpurec, blend", apart(cosine.ours, *task, "cuda", "blend", None, 1), "audited")
+    show("gpurec, blend", apart(cosine.ours, *task, "cuda", "blend", 1), "audited")

@@ -59,7 +59,7 @@ def run(workload):
     model, queries, k, _ = task = cosine.task_of(workload)
     peer = cosine.fastest_exact(task)
     for method in ("popular", "random", "cosine", "title", "neighbors", "blend"):
-        measured = apart(cosine.ours, *task, "cpu", method, None, 3 if method == "cosine" else 1)
+        measured = apart(cosine.ours, *task, "cpu", method, 3 if method == "cosine" else 1)
         show(method, measured, beside(measured, peer, "that peer"))
 
     apart(rule_files, model, workload.scratch)

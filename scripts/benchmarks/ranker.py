@@ -11,5 +11,5 @@ def run(workload):
         "fit --with ranker", command("fit", workload.file("train"), "--with", "ranker", "-o", model)
     )
     peer = cosine.fastest_exact(task)
-    measured = apart(cosine.ours, model, *rest, "auto", "ranker", None, 1)
+    measured = apart(cosine.ours, model, *rest, "auto", "ranker", 1)
     show("ranker", measured, beside(measured, peer, "that peer"))

@@ -41,5 +41,5 @@ def run(workload):
         shares = apart(shares_right, *task, {"gpurec": own.result}).result
         require_exact(shares)
         show(f"{name}: cosine", own, f"exact, {beside(own, peer, 'similaripy')}")
-        blend = apart(cosine.ours, *task, "cpu", "blend", None, 1)
+        blend = apart(cosine.ours, *task, "cpu", "blend", 1)
         show(f"{name}: blend", blend, beside(blend, peer, "similaripy's cosine"))

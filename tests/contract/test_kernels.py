@@ -55,7 +55,7 @@ def test_top(on, simulated, width, density, k, queries):
                 Term(matrix, values[: valued * len(values)].astype(np.uint16), rows, row_weights)
             )
         )
-    barred, excluded, _ = random_rows(rng, queries, width, min(0.1, 20 * density))
+    barred, excluded, _ = random_rows(rng, queries, width, min(0.1, 25 * density))
     scales, units = rng.choice(np.float32([0, 0.5, 1]), width), rng.random(queries)
     scales[width // 2 :] *= 2
 

@@ -31,18 +31,15 @@ class Scratch(NamedTuple):
     marks: Array
     heavy: Array
     candidates: Array
-    best: Array
 
     @classmethod
     def allocate(cls, playlists: int, tracks: int, width: int, weight_type: type) -> "Scratch":
-        """`best` is left for each search to size."""
         return cls(
             np.zeros(width, np.int64),
             np.zeros(playlists, weight_type),
             np.zeros(tracks, np.uint8),
             np.empty(playlists + 1, np.int32),
             np.empty(tracks + 1, np.int32),
-            selection.new_buffer(0),
         )
 
 
@@ -54,6 +51,7 @@ def score(
     queries: Queries,
     chosen: Array,
     scratch: Scratch,
+    best: Array,
     keys: Array,
 ) -> None:
     """`score(j) = b_j * sum(u_p * w_p for p holding j)`, where `w_p` sums the seeds in `p`.
@@ -66,17 +64,17 @@ def score(
         unit = queries.units[query]
         sum_head(index, split.head, counts, queries, query, scratch.sums)
         _exclude(queries.excluded, query, scratch, FULL_MARKS)
-        size, floor = selection.take_sums(scratch.sums, split.scales, unit, scratch.best, k)
+        size, floor = selection.take_sums(scratch.sums, split.scales, unit, best, k)
 
         if len(split.tail.items):
             allowance, gain = bound_terms(threshold_of(floor, unit))
             light = light_limit(allowance, split.bucket_norms, width)
             heavy = scratch.heavy[: _weigh_playlists(index, queries, query, light, scratch)]
             found = scratch.candidates[: _mark_tail(index, split, heavy, allowance, gain, scratch)]
-            size = _score_candidates(index, found, unit, size, floor, k, scratch)
+            size = _score_candidates(index, found, unit, size, floor, k, scratch, best)
             _clear_weights(index, queries.seeds, query, scratch.weights)
         _exclude(queries.excluded, query, scratch, 0)
-        selection.emit(scratch.best, size, keys[query])
+        selection.emit(best, size, keys[query])
 
 
 @step
@@ -141,7 +139,14 @@ def _mark_tail(
 
 @step
 def _score_candidates(
-    index: Index, candidates: Array, unit: Real, size: Int, floor: Int, k: Int, scratch: Scratch
+    index: Index,
+    candidates: Array,
+    unit: Real,
+    size: Int,
+    floor: Int,
+    k: Int,
+    scratch: Scratch,
+    best: Array,
 ) -> Int:
     offsets, playlists = index.playlists_of
     last = len(candidates) - 1
@@ -157,7 +162,7 @@ def _score_candidates(
             copies = weight_of(index.playlist_weights, playlist)
             total += np.int64(scratch.weights[playlist]) * copies
         key = key_of(total, index.inverse_norms[track], unit, track)
-        size, floor = selection.offer(scratch.best, size, floor, k, key)
+        size, floor = selection.offer(best, size, floor, k, key)
     return size
 
 

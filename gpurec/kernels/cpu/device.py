@@ -57,11 +57,12 @@ class CpuDevice(Device):
             weight_type = plan.weight_type(queries)
 
             def work(turns: Iterator[slice]) -> None:
-                with self._lent(cosine.Scratch.allocate, *sizes, weight_type) as lent:
-                    scratch = lent._replace(best=selection.new_buffer(k))
+                best = selection.new_buffer(k)
+                with self._lent(cosine.Scratch.allocate, *sizes, weight_type) as scratch:
                     for turn in turns:
-                        cosine.score(index, split, counts, queries, order[turn], scratch, found)
-                        found[order[turn]] = keys.sort_falling(found[order[turn]])
+                        own = order[turn]
+                        cosine.score(index, split, counts, queries, own, scratch, best, found)
+                        found[own] = keys.sort_falling(found[own])
 
             self._share(len(order), work)
             return found
