@@ -7,17 +7,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpurec.core.arrays import Array
+from gpurec.core.jit import kernel, read_only, row_range
 from gpurec.core.playlists import Playlists
 from gpurec.core.rows import Rows
 
 
 def distinct_lengths(playlists: Playlists) -> Array:
     """Return the number of distinct tracks in each playlist."""
-    lengths = [
-        Rows.of_pairs(r.row_ids(), r.items, r.n_rows).lengths()
-        for r, _ in playlists.entries.pieces()
-    ]
-    return np.concatenate([np.empty(0, np.int64), *lengths])
+    offsets, items = playlists.entries
+    lengths = np.zeros(len(playlists), np.int64)
+    last_rows = np.full(len(playlists.tracks), -1, np.int32)
+    _count_distinct(Rows(read_only(offsets), read_only(items)), last_rows, lengths)
+    return lengths
+
+
+@kernel
+def _count_distinct(rows: Rows, last_rows: Array, lengths: Array) -> None:
+    for row in range(len(lengths)):
+        for entry in row_range(rows, row):
+            item = np.uint32(rows.items[entry])
+            lengths[row] += last_rows[item] != row
+            last_rows[item] = row
 
 
 def cut(

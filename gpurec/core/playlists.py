@@ -94,9 +94,11 @@ class Playlists(Result):
 
     def take(self, playlists: Array) -> "Playlists":
         """Return these playlists, given by rising number."""
-        offsets, indices = self.entries.take_indices(playlists)
-        columns = {name: own[indices] for name, own in self.entry_columns.items()}
-        entries = Rows(offsets, self.entries.items[indices])
+        entries = self.entries.reordered(playlists)
+        columns = {
+            name: self.entries._replace(items=own).reordered(playlists).items
+            for name, own in self.entry_columns.items()
+        }
         details = self.details.take(playlists)
         return replace(self, details=details)._with_entries(entries, columns)
 
