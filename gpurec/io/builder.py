@@ -56,9 +56,11 @@ class PlaylistsBuilder:
             self.track_bytes = self._tracks.get_total_buffer_size()
         if part.fingerprints is None:
             part.fingerprints = variants.fingerprints(part.tracks)
-        if own := attributes.names_in(part.details):
+        if own := [*attributes.names_in(part.details), *sorted(part.varying)]:
             names = dict(zip(own, dictionaries.respelled(own, self._attributes), strict=True))
-            part.details = part.details.rename_columns(names)
+            columns = [names.get(name, name) for name in part.details.column_names]
+            part.details = part.details.rename_columns(columns)
+            part.varying = frozenset(names[name] for name in part.varying)
             part.text_ids = frozenset(names.get(name, name) for name in part.text_ids)
             self._attributes |= dict.fromkeys(names.values())
         self._parts.append(part)

@@ -201,3 +201,10 @@ def test_a_filter_does_not_bring_back_what_a_list_denies():
     model = gpurec.fit([["a", "b", "c", "d"]])
     found = model.recommend(["a"], where="track_uri <> 'd'", deny=["b"])
     assert found["track_uri"].to_pylist() == ["c"]
+
+
+def test_a_column_that_varies_in_one_file_is_no_attribute_in_any_spelling(tmp_path):
+    (tmp_path / "a.csv").write_text("pid,track_uri,mood\n1,a,calm\n1,b,calm\n")
+    (tmp_path / "b.csv").write_text("pid,track_uri,Mood\n2,a,calm\n2,c,wild\n")
+    with pytest.raises(gpurec.InputError, match="mood"):
+        gpurec.fit(tmp_path).recommend(where="playlist.mood = 'calm'")
