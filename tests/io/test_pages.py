@@ -30,7 +30,8 @@ def test_pages_make_one_playlist_in_order(tmp_path, first, in_one_file):
     assert not read.summary.skipped_rows
 
 
-def test_missing_pages_are_counted(tmp_path):
-    (file := tmp_path / "mix.json").write_text(json.dumps(FIRST))
+@pytest.mark.parametrize("given", [FIRST, page(4)])
+def test_missing_pages_are_counted(tmp_path, given):
+    (file := tmp_path / "mix.json").write_text(json.dumps(given))
     with pytest.warns(gpurec.GpurecWarning, match="skipped 23 rows .on a page that was not given"):
         gpurec.read(file)

@@ -40,12 +40,18 @@ class Tally:
     """Each `ColumnMap` that was used, in order."""
     has_paths: bool = False
     """Some ids are paths that start at `ReadOptions.root`."""
+    page_sizes: dict[tuple[str, int], int] = field(default_factory=dict)
+    """The items on each page of the Web API, by playlist and offset."""
+    paged_lengths: dict[str, int] = field(default_factory=dict)
+    """The length that its pages give for each playlist."""
 
     def add(self, other: "Tally") -> None:
         self.skipped.update(other.skipped)
         self.notes.update(other.notes)
         self.mappings |= other.mappings
         self.has_paths |= other.has_paths
+        self.page_sizes |= other.page_sizes
+        self.paged_lengths |= other.paged_lengths
 
 
 @dataclass(frozen=True)

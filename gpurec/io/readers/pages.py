@@ -1,23 +1,27 @@
 """Joins the pages in which Spotify's Web API hands out a long playlist."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from gpurec.io.readers.options import Tally
 
 _PLAYLIST = re.compile(r"/playlists/(\w+)/(?:tracks|items)")
-_MISSING = "on a page that was not given"
 
 
 def joinable(document: Any, tally: Tally) -> Any:
-    """Return a document in which each page has its playlist's id, and each item its position.
-
-    A first page adds its playlist's length to the tally of missing rows, and every page takes
-    its own items off.
-    """
+    """Return a document in which each page has its playlist's id, and each item its position."""
     if isinstance(document, list):
         return [_with_positions(record, tally) for record in document]
     return _with_positions(document, tally)
+
+
+def missing_rows(tally: Tally) -> Counter[str]:
+    """Count the rows that playlists have beyond the pages that were read."""
+    missing = Counter(tally.paged_lengths)
+    for (playlist, _), size in tally.page_sizes.items():
+        missing[playlist] -= size
+    return Counter({"on a page that was not given": (+missing).total()})
 
 
 def _with_positions(record: Any, tally: Tally) -> Any:
@@ -31,7 +35,7 @@ def _with_positions(record: Any, tally: Tally) -> Any:
     playlist = _PLAYLIST.search(str(page.get("href")))
     if not (playlist and 0 <= offset < total < 2**30 and len(items) < total):
         return record
-    tally.skipped[_MISSING] += total * (offset == 0) - len(items)
+    tally.paged_lengths[playlist[1]], tally.page_sizes[playlist[1], offset] = total, len(items)
     items = [
         item | {"pos": position} if isinstance(item, dict) else item
         for position, item in enumerate(items, offset)

@@ -18,7 +18,7 @@ from gpurec.core.resources import check_fits, memory_budget, ordered_map, thread
 from gpurec.core.summary import ReadSummary
 from gpurec.io import attributes
 from gpurec.io.builder import PlaylistsBuilder
-from gpurec.io.readers import columns, exports, formats, sources, tasks
+from gpurec.io.readers import columns, exports, formats, pages, sources, tasks
 from gpurec.io.readers.inputs import (
     Data,
     LocalCopies,
@@ -123,9 +123,8 @@ class Read:
             else why.partition(" among ")[0].partition(";")[0]
             for file, why in sorted(total.skipped.items())
         }
-        rows, notes = (
-            dict(sorted((+own).items())) for own in (total.tally.skipped, total.tally.notes)
-        )
+        left_out = total.tally.skipped + pages.missing_rows(total.tally)
+        rows, notes = (dict(sorted((+own).items())) for own in (left_out, total.tally.notes))
         root = str(self._options.root) if total.tally.has_paths else None
         return ReadSummary(
             self.name,
