@@ -44,6 +44,12 @@ def may_hold(texts: pa.Array, characters: str) -> bool:
     return any((content == ord(character)).any() for character in characters)
 
 
+def length_range(texts: pa.Array) -> tuple[int, int]:
+    """Return the bytes in the shortest text and in the longest, or zeros if there is none."""
+    shortest, longest = pc.min_max(pc.binary_length(texts)).values()
+    return shortest.as_py() or 0, longest.as_py() or 0
+
+
 def as_integers(ids: pa.Array) -> pa.Array | None:
     """Return the ids as int64, or None unless all are plain integers: `7`, but not `007`."""
     try:

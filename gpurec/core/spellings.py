@@ -10,6 +10,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from urllib.parse import unquote
 
 import numpy as np
@@ -69,7 +70,7 @@ def unified(values: pa.Array, kind: str = "track") -> pa.Array:
     Spotify ids that all have one length share a spelling, and are returned as they are.
     """
     values = _usual_paths(values)
-    shortest, longest = (n.as_py() for n in pc.min_max(pc.binary_length(values)).values())
+    shortest, longest = ids.length_range(values)
     if shortest == longest and not pc.starts_with(values, "http").true_count:
         return values
     return spotify_uris(values, kind)
@@ -93,14 +94,13 @@ def look_up(
     given = wanted.take(missed).cast(pa.string())
     usual = without_zero_fractions(spotify_uris(given, kind))
     indices = indices.copy()
+    vocabulary_lengths = cache(lambda: ids.length_range(vocabulary))
     for other in _other_spellings(usual, kind):
         is_new = pc.not_equal(other, given).fill_null(False).to_numpy(zero_copy_only=False)
         if is_new.any() and pa.types.is_string(vocabulary.type):  # a search reads all of it
-            shortest, longest = (
-                n.as_py() for n in pc.min_max(pc.binary_length(vocabulary)).values()
-            )
+            shortest, longest = vocabulary_lengths()
             lengths = pc.binary_length(other).fill_null(0).to_numpy()
-            is_new = is_new & (lengths >= (shortest or 0)) & (lengths <= (longest or 0))
+            is_new = is_new & (lengths >= shortest) & (lengths <= longest)
         tried = np.flatnonzero(is_new & (indices[missed] == ids.UNKNOWN))
         if len(tried):
             indices[missed[tried]] = exact(other.take(tried))

@@ -57,12 +57,8 @@ def _as_lists(cells: pa.Array) -> pa.Array:
 
 def _split_ids(cells: pa.Array) -> pa.Array:
     values = _values(cells)
-    shortest, longest = (n.as_py() for n in pc.min_max(pc.binary_length(values)).values())
-    if (
-        shortest == longest
-        and not pc.starts_with(values[:1], "[").true_count
-        and (longest or 0) < 45
-    ):
+    shortest, longest = ids.length_range(values)
+    if shortest == longest < 45 and not pc.starts_with(values[:1], "[").true_count:
         return cells
     if (
         not ids.may_hold(values, ",;|[")

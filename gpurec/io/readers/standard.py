@@ -266,7 +266,7 @@ def _placeholders(given: pa.Array) -> pa.Array | None:
     if not is_text(given.type):
         return None
     values = given.dictionary if pa.types.is_dictionary(given.type) else given
-    shortest = pc.min(pc.binary_length(values)).as_py() or 0
+    shortest, _ = ids.length_range(values)
     if shortest > len("undefined") or (shortest and not ids.may_hold(values, "Nn-?")):
         return None
     text = ids.as_text(given)
