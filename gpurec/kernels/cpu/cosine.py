@@ -39,7 +39,7 @@ class Scratch(NamedTuple):
             np.zeros(width, np.int64),
             np.zeros(playlists, weight_type),
             np.zeros(tracks, np.uint8),
-            np.empty(playlists + 1, np.int32),
+            np.empty(playlists, np.int32),
             np.empty(tracks + 1, np.int32),
         )
 
@@ -104,8 +104,9 @@ def _weigh_playlists(
             playlist = np.uint32(index.playlists_of.items[entry])
             before = np.int64(scratch.weights[playlist])
             scratch.weights[playlist] = before + weight
-            scratch.heavy[count] = playlist
-            count += np.uint64(np.uint64(light - before) < weight)
+            if np.uint64(light - before) < weight:  # a branch lets the next loads start early
+                scratch.heavy[count] = playlist
+                count += np.uint64(1)
     return np.int64(count)
 
 

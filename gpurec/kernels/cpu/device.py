@@ -177,10 +177,10 @@ class CpuDevice(Device):
 
         def work(chunks: Iterator[slice]) -> None:
             capacity = _ROWS_PER_CHUNK * width + 1
-            counts, rest = np.zeros(width, np.uint32), np.empty(capacity, np.uint32)
+            carries, rest = np.zeros(width, np.uint32), np.empty(capacity, np.uint32)
             high = Rows(np.zeros(_ROWS_PER_CHUNK + 1, np.int64), np.empty(capacity, np.int32))
             for chunk in chunks:
-                head.count_rows(index, head_rows, selected[chunk], counts, low[chunk], high, rest)
+                head.count_rows(index, head_rows, selected[chunk], carries, low[chunk], high, rest)
                 lengths = high.lengths()[: len(low[chunk])]
                 used = slice(lengths.sum())
                 found[chunk.start] = lengths, high.items[used].copy(), rest[used].copy()

@@ -52,22 +52,35 @@ def split_rows(rows: Rows, width: Int, eligible: Array, head: Rows, tail: Rows) 
 
 @kernel
 def count_rows(
-    index: Index, head: Rows, seeds: Array, counts: Array, low: Array, high: Rows, rest: Array
+    index: Index, head: Rows, seeds: Array, carries: Array, low: Array, high: Rows, rest: Array
 ) -> None:
-    """Fill in the rows of `Counts` for these seeds. `counts` is all zeros before and after."""
+    """Fill in the rows of `Counts` for these seeds. `carries` is all zeros before and after."""
     size = 0
     for row in range(len(seeds)):
-        _add_playlists_of(index, head, seeds[row], 1, counts)
-        for start in range(0, len(counts), _RUN):
-            end, any_high = min(start + _RUN, len(counts)), False
+        _count_row(index, head, seeds[row], low[row], carries)
+        for start in range(0, len(carries), _RUN):
+            end, any_high = min(start + _RUN, len(carries)), np.uint32(0)
             for track in between(start, end):
-                low[row, track] = counts[track]
-                any_high |= counts[track] > _LOW_BITS
+                any_high |= carries[track]
             for track in range(start, end if any_high else start):
-                high.items[size], rest[size] = track, counts[track] & ~_LOW_BITS
-                size += counts[track] > _LOW_BITS
+                high.items[size], rest[size], carries[track] = track, carries[track], 0
+                size += rest[size] > 0
         high.offsets[row + 1] = size
-        counts[:] = 0
+
+
+@subroutine
+def _count_row(index: Index, head: Rows, seed: Int, low: Array, carries: Array) -> None:
+    """Count in bytes, which stay in cache, and put what overflows them in `carries`."""
+    for track in between(0, len(low)):
+        low[track] = 0
+    for position in _start_walk(index, head, seed):
+        playlist = _walk_to(index, head, seed, position)
+        amount = weight_of(index.playlist_weights, playlist)
+        for entry in row_range(head, playlist):
+            track = head.items[entry]
+            low[track] = total = low[track] + amount
+            if total > _LOW_BITS:
+                carries[track] += total & ~_LOW_BITS
 
 
 @subroutine
@@ -99,17 +112,34 @@ def sum_head(
 @subroutine
 def _add_playlists_of(index: Index, head: Rows, seed: Int, weight: Int, sums: Array) -> None:
     """Add `weight * c_ij` to `sums[j]`, by walking the playlists of seed `i`."""
-    playlists = index.playlists_of.items
-    first, last = index.playlists_of.offsets[seed], index.playlists_of.offsets[seed + 1] - 1
-    for position in range(first - 2 * _AHEAD, last + 1):
-        prefetch(head.offsets, playlists[min(position + 2 * _AHEAD, last)])
-        if first <= position + _AHEAD <= last:
-            _prefetch_row(head, np.uint32(playlists[position + _AHEAD]))
-        if position >= first:
-            playlist = np.uint32(playlists[position])
-            amount = weight * weight_of(index.playlist_weights, playlist)
-            for entry in row_range(head, playlist):
-                sums[head.items[entry]] += amount
+    for position in _start_walk(index, head, seed):
+        playlist = _walk_to(index, head, seed, position)
+        amount = weight * weight_of(index.playlist_weights, playlist)
+        for entry in row_range(head, playlist):
+            sums[head.items[entry]] += amount
+
+
+@inlined
+def _start_walk(index: Index, head: Rows, seed: Int) -> range:
+    """Prefetch the seed's first playlists, and return the positions of all of them."""
+    offsets, playlists = index.playlists_of
+    first, end = offsets[seed], offsets[seed + 1]
+    for position in between(first, min(first + 2 * _AHEAD, end)):
+        prefetch(head.offsets, playlists[position])
+    for position in between(first, min(first + _AHEAD, end)):
+        _prefetch_row(head, np.uint32(playlists[position]))
+    return range(first, end)
+
+
+@inlined
+def _walk_to(index: Index, head: Rows, seed: Int, position: Int) -> Int:
+    """Return the seed's playlist at this position, and prefetch later ones."""
+    offsets, playlists = index.playlists_of
+    last = offsets[seed + 1] - 1
+    prefetch(head.offsets, playlists[min(position + 2 * _AHEAD, last)])
+    if position + _AHEAD <= last:
+        _prefetch_row(head, np.uint32(playlists[position + _AHEAD]))
+    return np.uint32(playlists[position])
 
 
 @inlined
