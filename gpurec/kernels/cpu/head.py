@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurec.core.arrays import Array
-from gpurec.core.jit import Int, between, inlined, kernel, prefetch, row_range, subroutine
+from gpurec.core.jit import Int, between, inlined, kernel, prefetch, row_range, subroutine, word_at
 from gpurec.core.rows import Rows
 from gpurec.kernels.arithmetic import weight_of
 from gpurec.kernels.structures import Index, Queries
@@ -76,11 +76,22 @@ def _count_row(index: Index, head: Rows, seed: Int, low: Array, carries: Array) 
     for position in _start_walk(index, head, seed):
         playlist = _walk_to(index, head, seed, position)
         amount = weight_of(index.playlist_weights, playlist)
-        for entry in row_range(head, playlist):
-            track = head.items[entry]
-            low[track] = total = low[track] + amount
-            if total > _LOW_BITS:
-                carries[track] += total & ~_LOW_BITS
+        start, end = head.offsets[playlist], head.offsets[playlist + 1]
+        words_end = end - (end - start) % 4
+        # On some processors a load waits for earlier stores, so four tracks are loaded as one.
+        for entry in range(start, words_end, 4):
+            word = word_at(head.items, entry)
+            for shift in (0, 16, 32, 48):
+                _add_with_carry(low, carries, np.uint16(word >> np.uint64(shift)), amount)
+        for entry in between(words_end, end):
+            _add_with_carry(low, carries, head.items[entry], amount)
+
+
+@inlined
+def _add_with_carry(low: Array, carries: Array, track: Int, amount: Int) -> None:
+    low[track] = total = low[track] + amount
+    if total > _LOW_BITS:
+        carries[track] += total & ~_LOW_BITS
 
 
 @subroutine
