@@ -135,17 +135,19 @@ def test_nearest(on, virtual, followers, allowed):
         assert_best(search(seeds, k), counts * scales * index.inverse_norms[seeds, None])
 
 
-@pytest.mark.parametrize("shape", [(12, 12), (1100, 30), (20, 6000)], ids=str)
-def test_sums_at(on, shape):
+@pytest.mark.parametrize(
+    ("shape", "width"), [((12, 12), 15), ((1100, 30), 15), ((20, 6000), 15), ((4, 600), 1500)]
+)
+def test_sums_at(on, shape, width):
     """The larger shapes have more rows than a GPU stages, and more items than it holds, at once."""
     rng = np.random.default_rng(0)
-    dense, matrix, _ = random_rows(rng, 20, 15, 0.4)
+    dense, matrix, _ = random_rows(rng, 20, width, 0.4)
     rows, items = (
         rng.integers(-1, size, (5, count)).astype(np.int32)
-        for size, count in zip((20, 15), shape, strict=True)
+        for size, count in zip((20, width), shape, strict=True)
     )
     weights = rng.integers(2**40, size=(*rows.shape, CHANNELS))
-    found = on.get(on.sums_at(on.put(matrix), 15, *map(on.put, (rows, weights, items))))
+    found = on.get(on.sums_at(on.put(matrix), width, *map(on.put, (rows, weights, items))))
     holds = (dense > 0)[rows[:, :, None], items[:, None, :]] & (rows >= 0)[:, :, None]
     expected = np.einsum("qnm,qnc->qmc", holds, weights)
     np.testing.assert_array_equal(found[items >= 0], expected[items >= 0])

@@ -117,17 +117,10 @@ class CpuDevice(Device):
         sums = np.empty((*items.shape, CHANNELS), np.int64)
 
         def work(chunks: Iterator[slice]) -> None:
-            totals = np.zeros((items.shape[1] + chosen.SPARE_SLOTS, CHANNELS), np.int64)
-            with self._scratch(np.zeros, width, np.uint16) as slots:
+            with self._scratch(chosen.Scratch.allocate, width) as scratch:
                 for chunk in chunks:
                     chosen.sums_at(
-                        matrix,
-                        rows[chunk],
-                        weights[chunk],
-                        items[chunk],
-                        slots,
-                        totals,
-                        sums[chunk],
+                        matrix, rows[chunk], weights[chunk], items[chunk], scratch, sums[chunk]
                     )
 
         self._parallel_for(len(items), work)
