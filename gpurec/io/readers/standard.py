@@ -14,8 +14,9 @@ from gpurec.core.errors import InputError, cause
 from gpurec.core.playlists import COLUMNS, PLAYLIST_COLUMNS, TRACK_COLUMNS
 from gpurec.io import attributes
 from gpurec.io.readers import artists, columns, exports, list_cells
+from gpurec.io.readers.column_matching import KIND, OTHER_KINDS, missing
 from gpurec.io.readers.column_names import TRACK_LIST
-from gpurec.io.readers.columns import ENTRY, KIND, ColumnMap
+from gpurec.io.readers.columns import ENTRY, ColumnMap
 from gpurec.io.readers.options import NotPlaylistsError, ReadOptions, Tally
 from gpurec.io.readers.sheets import Sheet, is_list, is_text, plain, put
 from gpurec.io.spreadsheet import unescaped
@@ -210,7 +211,7 @@ def _fields_of(
     found = mapping.positions
     if not found.keys() & {"track_uri", "track_name", *["artist_name"] * options.reads_rules}:
         if len(tracks) and "track" not in table.column_names:
-            raise NotPlaylistsError(columns.missing("track_uri", sheet, options))
+            raise NotPlaylistsError(missing("track_uri", sheet, options))
         return {"track_uri": pa.nulls(len(table), pa.string())}, False
     decoded = pa.concat_tables(part for decode in sheet.decoders(found) for part in decode(tally))
     return {name: plain(decoded[name]) for name in found}, mapping.has_several_artists
@@ -221,7 +222,7 @@ def _without_other_kinds(table: pa.Table, tally: Tally) -> pa.Table:
     if KIND not in table.column_names:
         return table
     kinds = pc.utf8_lower(ids.as_text(table[KIND]))
-    is_other = pc.is_in(kinds, pa.array(columns.OTHER_KINDS))
+    is_other = pc.is_in(kinds, pa.array(OTHER_KINDS))
     tally.skipped.update(kinds.filter(is_other).to_pylist())
     return table.filter(pc.invert(is_other))
 
