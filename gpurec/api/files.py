@@ -61,7 +61,7 @@ def convert(
     """Write any input as the standard Parquet table."""
     location = remote.location(output)
     if Path(location).suffix.lower() != ".parquet" and not remote.is_stdout(location):
-        raise InputError(f"{output}: the standard table's name ends in .parquet")
+        raise InputError(f"{output}: the standard table's name has to end in .parquet")
     playlists = read_playlists(
         data,
         ReadOptions(

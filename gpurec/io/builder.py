@@ -15,6 +15,7 @@ from gpurec.core.memory import release
 from gpurec.core.playlists import PLAYLIST_COLUMNS, TRACK_COLUMNS, Playlists
 from gpurec.core.resources import in_parallel, memory_budget, ordered_map
 from gpurec.core.rows import Rows
+from gpurec.core.summary import listed
 from gpurec.io import attributes, variants
 from gpurec.io.parts import Part, fullest_rows
 from gpurec.io.spill import Spill
@@ -141,22 +142,26 @@ class PlaylistsBuilder:
         if joined.positions is None:
             return
         first_part = np.full(len(joined), -1, np.int32)
-        second_part = first_part.copy()
+        is_in_several = np.zeros(len(joined), bool)
         files = ids.number(pa.array([file for file, _ in self._origins], pa.string()))[1]
         for number, (part, own) in enumerate(zip(self._parts, playlists, strict=True)):
             if POSITION in part.entry_columns:
                 first_part[own[first_part[own] < 0]] = number
-                second_part[own[files[first_part[own]] != files[number]]] = number
+                is_in_several[own[files[first_part[own]] != files[number]]] = True
         start = 0
-        for rows, span in joined.entries.pieces() if (second_part >= 0).any() else ():
+        for rows, span in joined.entries.pieces() if is_in_several.any() else ():
             owners, positions = rows.row_ids() + start, joined.positions[span]
             repeats = np.flatnonzero((np.diff(positions) == 0) & (np.diff(owners) == 0))
-            for at in repeats[second_part[owners[repeats]] >= 0][:1]:
-                one, other = (self._origins[n[owners[at]]][0] for n in (first_part, second_part))
+            for at in repeats[is_in_several[owners[repeats]]][:1]:
+                holders = dict.fromkeys(
+                    f"in {file}"
+                    for (file, _), own in zip(self._origins, playlists, strict=True)
+                    if owners[at] in own
+                )
                 raise InputError(
-                    f"pid {joined.pids[owners[at]]} is in {one} and in {other}, and its pos "
-                    f"{positions[at]} repeats; give different playlists different pids, or "
-                    "ignore the positions with --column pos="
+                    f"pid {joined.pids[owners[at]]} is {listed(holders)}, and its pos "
+                    f"{positions[at]} repeats; leave out a file that repeats another, give "
+                    "different playlists different pids, or ignore positions with --column pos="
                 )
             start += rows.n_rows
 

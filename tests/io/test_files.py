@@ -411,7 +411,7 @@ def test_a_table_without_pids_is_no_playlist_beside_one_that_has_them(tmp_path):
 def test_pids_that_start_again_in_each_file_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("gpurec.io.readers.tasks._FILES_WORTH_JOINING", 2)
     saved(tmp_path, {f"{t}.csv": f"pid,pos,track_uri\n0,0,{t}\n" for t in "ab"})
-    with pytest.raises(InputError, match=r"pid 0 is in .*a\.csv and in .*b\.csv.*--column pos="):
+    with pytest.raises(InputError, match=r"pid 0 is in .*a\.csv, in .*b\.csv.*--column pos="):
         gpurec.read(tmp_path)
     assert contents(gpurec.read(tmp_path, columns={"pos": None})) == {0: ["a", "b"]}
 

@@ -35,3 +35,10 @@ def test_missing_pages_are_counted(tmp_path, given):
     (file := tmp_path / "mix.json").write_text(json.dumps(given))
     with pytest.warns(gpurec.GpurecWarning, match="skipped 23 rows .on a page that was not given"):
         gpurec.read(file)
+
+
+def test_a_page_that_is_given_twice_is_among_the_files_named(tmp_path):
+    for name, offset in {"a": 0, "b": 2, "c": 2, "d": 4}.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(page(offset)))
+    with pytest.raises(gpurec.InputError, match=r"b\.json, in .*c\.json.* pos 2 repeats"):
+        gpurec.read(tmp_path)
