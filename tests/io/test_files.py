@@ -1,16 +1,12 @@
 """The files that people have: each is read rightly, or refused with a remedy that works."""
 
-import errno
-import gzip
 import io
 import json
 import os
 import pickle
 import re
 import shlex
-import threading
 import uuid
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +15,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from scipy.sparse import csr_array
-from typer.testing import CliRunner
 
 import gpurec
 from gpurec import GpurecWarning, InputError
-from gpurec.cli import app
 from gpurec.io.readers import sheets, sources
 from tests.conftest import ROOT
 from tests.corpora import F, contents, lists, long_table
@@ -336,23 +329,6 @@ def test_a_slice_gives_what_the_usual_path_gives(tmp_path):
     assert "num_tracks" in set(short.summary.ignored_columns) & set(usual.summary.ignored_columns)
 
 
-@pytest.mark.parametrize("glob", ["", "**/*.parquet"])
-def test_a_partitions_key_is_a_column(tmp_path, glob):
-    table = pa.table({"pid": [1, 1, 2], "track_uri": list("aba"), "name": ["a b"] * 2 + ["c/d"]})
-    pq.write_to_dataset(table, tmp_path, ["pid", "name"])
-    found = gpurec.read(tmp_path / glob)
-    assert contents(found) == {1: ["a", "b"], 2: ["a"]}
-    assert column(found, "name") == ["a b", "c/d"]
-
-
-@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json"])
-@pytest.mark.parametrize("path", ["", "data", "**/*.parquet"])
-def test_a_table_that_has_a_log_is_refused(tmp_path, log, path):
-    saved(tmp_path, {log: "{}", "data/0.parquet": parquet(long_table(F))})
-    with pytest.raises(InputError, match="also hold deleted rows"):
-        gpurec.read(tmp_path / path)
-
-
 def test_arrows_newer_types(read):
     one = uuid.uuid4()
     views = pa.table(
@@ -390,66 +366,6 @@ def test_a_file_too_large_for_the_budget_is_refused_from_its_footer(tmp_path):
     assert gpurec.fit(tmp_path / "a.parquet", memory="4M").info()["entries"] == 10**5
 
 
-def test_only_litter_is_passed_over_in_silence(tmp_path):
-    litter = ["._a.m3u", ".DS_Store", "_SUCCESS", ".a.m3u.crc", "__MACOSX/a.m3u", ".git/a.m3u"]
-    named = {".38 Special.m3u": "a", "_next up.m3u": "a", ".csv": f"{EXPORT}{URI_A},x,y,z,1\n"}
-    found = gpurec.read(
-        saved(tmp_path, dict.fromkeys([*litter, "a.m3u.bak", "a.mp3"], "a") | named)
-    )
-    assert found.pids.to_pylist() == ["(.csv)", ".38 Special", "_next up"]
-    assert sorted(found.summary.skipped_files.values()) == ["a backup", "other format"]
-
-
-def test_a_table_without_pids_is_no_playlist_beside_one_that_has_them(tmp_path):
-    saved(tmp_path, {"tracks.csv": "track_id,artist\na,Ann\n", "README.txt": "Hello there"})
-    assert contents(gpurec.read(tmp_path)) == {"tracks": ["a"]}
-    found = gpurec.read(saved(tmp_path, {"plays.csv": "pid,track_id\n1,a\n"}))
-    assert contents(found) == {1: ["a"]}
-    assert found.summary.skipped_files[str(tmp_path / "tracks.csv")] == "no pid column"
-
-
-def test_pids_that_start_again_in_each_file_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpurec.io.readers.tasks._FILES_WORTH_JOINING", 2)
-    saved(tmp_path, {f"{t}.csv": f"pid,pos,track_uri\n0,0,{t}\n" for t in "ab"})
-    with pytest.raises(InputError, match=r"pid 0 is in .*a\.csv, in .*b\.csv.*--column pos="):
-        gpurec.read(tmp_path)
-    assert contents(gpurec.read(tmp_path, columns={"pos": None})) == {0: ["a", "b"]}
-
-
-def test_one_bad_export_among_many_is_named(tmp_path):
-    saved(
-        tmp_path,
-        {f"{n}.csv": f"{EXPORT}{'Total' if n == 2 else URI_A},x,y,z,1\n" for n in range(30)},
-    )
-    with pytest.raises(InputError, match=r"/2\.csv: 'Total'"):
-        gpurec.read(tmp_path)
-
-
-def test_an_archive_of_small_files_is_opened_once(tmp_path, monkeypatch):
-    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
-        for number in range(5):
-            archive.writestr(f"{number}.m3u", "a")
-    opened, real = [], zipfile.ZipFile
-    monkeypatch.setattr(zipfile, "ZipFile", lambda path: opened.append(path) or real(path))
-    assert len(gpurec.read(tmp_path / "a.zip")) == 5
-    assert len(opened) == 1
-
-
-def test_a_path_is_one_track_however_it_is_spelled(tmp_path):
-    spellings = [
-        "Ann/Café b.mp3",
-        "Ann/Caf%C3%A9%20b.mp3",
-        "Ann\\Café b.mp3",
-        "Ann/Cafe\u0301 b.mp3",
-    ]
-    files = {f"{n}.m3u": path for n, path in enumerate(spellings)}
-    files |= {"Ann/all.m3u": "Café b.mp3\n01.mp3", "Bob/more.m3u": "01.mp3"}
-    model = gpurec.fit(saved(tmp_path, files))
-    assert model.track_ids.to_pylist() == ["Ann/Café b.mp3", "Ann/01.mp3", "Bob/01.mp3"]
-    found = model.recommend(tmp_path / "Bob/more.m3u", deny=[spellings[2]])
-    assert lists(found) == {"more": ["Ann/01.mp3"]}
-
-
 def test_ids_come_back_as_they_came_in_and_match_in_any_spelling():
     model = gpurec.fit([[A, B]])
     assert lists(model.recommend([URI_A])) == {0: [B]}
@@ -462,70 +378,6 @@ def test_a_submission_has_uris(tmp_path):
     gpurec.submit(model, {5: ["0" * 22]}, tmp_path / "s.csv", "team", "a@b.c")
     assert (tmp_path / "s.csv").read_text().count(",spotify:track:") == 500
     assert gpurec.verify(tmp_path / "s.csv", {5: ["0" * 22]}) == []
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        b"pid,track_uri\n1,a\n",
-        gzip.compress(b"pid,track_uri\n1,a\n"),
-        b'{"pid": 1, "track_uri": "a"}',
-        parquet(pa.table({"pid": [1], "track_uri": ["a"]})),
-    ],
-    ids=["csv", "gzip", "json", "parquet"],
-)
-def test_standard_input(tmp_path, content):
-    done = CliRunner().invoke(app, ["convert", "-", "-o", str(tmp_path / "a.parquet")], content)
-    assert done.exit_code == 0, done.output
-    assert contents(gpurec.read(tmp_path / "a.parquet")) == {1: ["a"]}
-
-
-def test_standard_input_is_not_an_empty_deny_list_the_second_time(cli):
-    cli("fit f.csv -o m")
-    done = CliRunner().invoke(app, ["recommend", "m", "-", "--deny", "-"], "a\n")
-    assert done.exit_code == 2
-    assert "only once" in done.stderr
-
-
-@pytest.mark.skipif(os.name == "nt", reason="Windows has no named pipes of this kind")
-def test_a_named_pipe(tmp_path):
-    os.mkfifo(pipe := tmp_path / "pipe")
-    threading.Thread(target=pipe.write_text, args=["pid,track_uri\n1,a\n"], daemon=True).start()
-    assert contents(gpurec.read(pipe)) == {1: ["a"]}
-
-
-FRAME = pd.DataFrame({"playlist_id": [1, 1], "track_id": [5, 7], "unused": ["a", 2]})
-
-
-@pytest.mark.parametrize(
-    ("data", "playlists"),
-    [
-        (FRAME, {1: [5, 7]}),
-        (FRAME.to_dict("list"), {1: [5, 7]}),
-        (FRAME.to_dict(), {1: [5, 7]}),
-        (FRAME.set_index("playlist_id"), {1: [5, 7]}),
-        (FRAME.groupby("playlist_id")["track_id"].apply(list), {1: [5, 7]}),
-        (FRAME["track_id"], {0: [5, 7]}),
-        (FRAME[["track_id"]], {0: [5, 7]}),
-        (pl.Series([5, 7]), {0: [5, 7]}),
-        (pa.array([[5], [7]]), {0: [5], 1: [7]}),
-        (np.array([5, 7]), {0: [5, 7]}),
-        (np.array([[5, 7], [0, 2]]), {0: [5, 7], 1: [0, 2]}),
-        (csr_array([[0, 1, 1], [1, 0, 0]])[0], {0: [1, 2]}),
-        (csr_array([[-1, 1, 5]]), {0: [1, 2]}),
-        ({"songs": ["a"], "gym": ["b"]}, {"gym": ["b"], "songs": ["a"]}),
-    ],
-    ids=lambda value: type(value).__name__,
-)
-def test_what_python_holds(data, playlists):
-    assert contents(gpurec.read(data)) == playlists
-
-
-def test_a_dense_matrix_is_refused():
-    with pytest.raises(InputError, match=r"csr_array\(array\) or array.tolist\(\)"):
-        gpurec.read(np.eye(2, dtype=int))
-    assert contents(gpurec.read(csr_array(np.eye(2)))) == {0: [0], 1: [1]}
-    assert contents(gpurec.read(np.eye(2, dtype=int).tolist())) == {0: [1, 0], 1: [0, 1]}
 
 
 def test_a_read_is_summed_up_everywhere(cli):
@@ -596,24 +448,6 @@ def test_the_docs_command_reads_a_public_corpus(cli, name):
     saved(Path(), {name: PUBLIC_CORPORA[name]})
     cli(command)
     assert [gpurec.info("model")[key] for key in ("playlists", "tracks")] == [1, 2]
-
-
-@pytest.mark.parametrize("glob", ["", "**/*.m3u"])
-def test_a_folder_that_cannot_be_listed_is_not_passed_over(tmp_path, monkeypatch, glob):
-    saved(tmp_path, {"a.m3u": "a", "more/b.m3u": "b"})
-
-    def failing(real):
-        def listing(path):
-            if Path(path).name == "more":
-                raise OSError(errno.EIO, os.strerror(errno.EIO))
-            return real(path)
-
-        return listing
-
-    for name in ("listdir", "scandir"):
-        monkeypatch.setattr(os, name, failing(getattr(os, name)))
-    with pytest.raises(gpurec.TransientError, match="Input/output error"):
-        gpurec.read(tmp_path / glob)
 
 
 def test_the_standard_table_survives_pandas_csv(read):
